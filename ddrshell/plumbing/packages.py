@@ -1,14 +1,18 @@
 """Shortens the packages in Java names, as loggers do: `java.util.concurrent.Semaphore` to `j.u.c.Semaphore`."""
 
 import re
+from collections.abc import Iterable
 
-from ddrshell.plumbing.text import width_of
+from ddrshell.plumbing.errors import ShellError
+from ddrshell.plumbing.text import matcher, width_of
 
 # A quoted text, a command and an option are matched first, and so stay whole. A name within a path does not match.
 NAME = re.compile(
     r""""(?:\\.|[^"\\])*"?|(?<!\S)'[^']*'|(?<!\S)(?:![a-z]\w*(?: \S+)*|-\w\S*)"""
     r"|(?<![^\s(<\[,])(?P<package>(?:[a-z][a-z0-9_]*\.){2,})(?=[A-Z$])"
 )
+INITIALS = re.compile(r"(?<![^\s*])(?:[a-z]\.)+")
+MAX_CHOICES = 8
 
 
 def shortened(text: str, width: int = 0) -> str:
@@ -31,3 +35,20 @@ def is_short_for(short: str, name: str) -> bool:
     if simple != last or len(initials) != len(parts):
         return False
     return all(initial in (part, part[:1]) for initial, part in zip(initials, parts, strict=True))
+
+
+def spelt_out(pattern: str, names: Iterable[str], whole: bool = False) -> str:
+    """Return a pattern for `matcher` with its packages' initials in full, if only so it matches some of the names."""
+    initials = INITIALS.search(pattern)
+    if initials is None:
+        return pattern
+    matches, names = matcher(pattern, whole), list(names)
+    if any(map(matches, names)):  # An obfuscator makes such packages.
+        return pattern
+    package = re.compile(r"(?<!\S)" + initials[0].replace(".", r"\w*\."))
+    fitting = ((name, found[0]) for name in names if (found := package.search(name)))
+    packages = sorted({full for name, full in fitting if matches(name.replace(full, initials[0], 1))})
+    choices = [pattern[: initials.start()] + full + pattern[initials.end() :] for full in packages]
+    if len(choices) > 1:
+        raise ShellError(f"{pattern} is short for {len(choices)} names; pick one: {', '.join(choices[:MAX_CHOICES])}")
+    return choices[0] if choices else pattern

@@ -1,7 +1,7 @@
 """The objects that a command's words stand for."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ddrshell.api import (
@@ -17,6 +17,7 @@ from ddrshell.api import (
     counted,
     matcher,
 )
+from ddrshell.internal import spelt_out
 
 HELP = "classes, exact.CLASS without subtypes, class names with *, or objects; after |, those of all the records"
 WHERE_HELP = "only the instances that meet this condition, as in !instances"
@@ -29,16 +30,18 @@ PATTERN = re.compile(r"[\w$./\[\]]*\*[\w$./\[\]*]*")
 def chosen_objects(session: Session, words: Sequence[str], where: Sequence[str] = ()) -> tuple[ObjectSet, list[Record]]:
     """Return the live ones among the objects, and caveats on the others. A class stands for its subtypes too."""
     heap, sets, addresses, nulls = session.heap, [], [], 0
-    for word in dict.fromkeys(words):
-        if ADDRESS.fullmatch(word):  # A pipe may give a million.
-            addresses.append(int(word, 16))
-        elif PATTERN.fullmatch(word):
+    for given in dict.fromkeys(words):
+        if ADDRESS.fullmatch(given):  # A pipe may give a million.
+            addresses.append(int(given, 16))
+            continue
+        word = spelt_out(given, _class_names(session), whole=True)
+        if PATTERN.fullmatch(word):
             matches = matcher(word)
             if not (classes := [each for each in session.classes() if matches(each.name)]):
                 raise ShellError(f"no loaded class matches {word}{session.problems.among('classes')}")
             sets.append(heap.instances(classes, exact=True, where=where))
         elif word.startswith(EXACT) and not session.classes(word):
-            name = word.removeprefix(EXACT)
+            name = spelt_out(word.removeprefix(EXACT), _class_names(session), whole=True)
             sets.append(heap.instances(session.classes(name) or session.class_of(name), exact=True, where=where))
         elif isinstance(value := list(session.classes(word)) or session.value(word), list | JavaClass):
             sets.append(heap.instances(value, where=where))
@@ -57,6 +60,10 @@ def chosen_objects(session: Session, words: Sequence[str], where: Sequence[str] 
     if len(live) < len(named):
         remarks.append(f"Left out, as not strongly reachable: {counted(len(named) - len(live), 'object')}.")
     return live, [caveat(remark) for remark in dict.fromkeys(remarks)]
+
+
+def _class_names(session: Session) -> Iterator[str]:
+    yield from (each.name for each in session.classes())
 
 
 def to_compare(

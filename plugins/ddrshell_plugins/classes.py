@@ -14,7 +14,7 @@ from ddrshell.api import (
     object_link,
     row,
 )
-from ddrshell.internal import has_only_names
+from ddrshell.internal import has_only_names, spelt_out
 
 
 class _Named(NamedTuple):
@@ -46,10 +46,11 @@ def run(
         !classes java.util.*Map
         !classes --duplicates
     """
-    matches, slashless = matcher(pattern, exact), matcher(pattern and pattern.replace("/", "."), exact)
     by_name: Mapping[str, Sequence[JavaClass | _Named]] = (
         _listed(session) if has_only_names(session.vm) else session.vm.classes.by_name()
     )
+    pattern = pattern and spelt_out(pattern, by_name, exact)
+    matches, slashless = matcher(pattern, exact), matcher(pattern and pattern.replace("/", "."), exact)
     shown = 0
     for name in sorted(name for name in by_name if matches(name) or slashless(name)):
         definitions = len(by_name[name])

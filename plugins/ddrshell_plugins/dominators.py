@@ -20,12 +20,13 @@ from ddrshell.api import (
     size_text,
     summary,
 )
-from ddrshell.internal import Bar, Grouping
+from ddrshell.internal import Bar, Grouping, spelt_out
 
 from ._root_paths import inference_notes, reachability_text
 from ._size_changes import Rows, change_records
 
 ROWS = 20
+CHOICES = 3
 
 
 class DominatorFields(Fields, kind="dominator"):
@@ -86,7 +87,7 @@ def run(
             raise ShellError(f"an object means nothing in {diff}; go down with --under, or use '!retained --diff'")
         yield from _changes(session, grouping, under, diff, limit)
         return
-    children = _level(session, heap.dominated(expression), grouping, under)
+    children, under = _level(session, heap.dominated(expression), grouping, under)
     whole = heap.retained(expression if expression and not under else children)
     if under:
         yield heading(f"Under {' > '.join(under)}: {whole}")
@@ -117,13 +118,26 @@ def run(
         yield caveat(f"--all shows the other {len(rest):,}, which retain {size_of_rest}.", omitted=len(rest))
 
 
-def _level(session: Session, level: ObjectSet, by: Grouping, under: Sequence[str]) -> ObjectSet:
-    for name in under:
-        if (below := session.heap.views.under(level, by, name)) is None:
-            names = ", ".join(branch.group.name for branch in session.heap.views.branches(level, by)[:3])
-            raise ShellError(f"this level has no {by} '{name}'" + (f"; its largest are {names}" if names else ""))
-        level = below
-    return level
+def _level(session: Session, level: ObjectSet, by: Grouping, under: Sequence[str]) -> tuple[ObjectSet, list[str]]:
+    """Return the level below these rows, and their whole names."""
+    views, names = session.heap.views, []
+    for given in under:
+        names.append(_row_name(given, [branch.group.name for branch in views.branches(level, by)], by))
+        level = views.under(level, by, names[-1]) or level[:0]
+    return level, names
+
+
+def _row_name(given: str, names: Sequence[str], by: Grouping) -> str:
+    """Return the row that was meant. One word will do for `class X`, and for a loader's class with its name."""
+    words = {name: (name, name.removeprefix("class "), name.partition(' "')[0]) for name in names}
+    given = spelt_out(given, (word for own in words.values() for word in own), whole=True)
+    fitting = [given] if given in words else [name for name, own in words.items() if given in own]
+    if len(fitting) > 1:
+        raise ShellError(f"{len(fitting)} rows are a {given}; pick one: {', '.join(map(repr, fitting[:CHOICES]))}")
+    if not fitting:
+        largest = f"; its largest are {', '.join(names[:CHOICES])}" if names else ""
+        raise ShellError(f"this level has no {by} '{given}'{largest}")
+    return fitting[0]
 
 
 def _groups(session: Session, level: ObjectSet, by: Grouping, whole: int, limit: int | None) -> Iterator[Record]:
@@ -141,12 +155,13 @@ def _groups(session: Session, level: ObjectSet, by: Grouping, whole: int, limit:
 def _changes(
     session: Session, by: Grouping, under: Sequence[str], earlier: Path, limit: int | None
 ) -> Iterator[Record]:
+    own, names = _level(session, session.heap.dominated(), by, under)
+
     def view(dump: Session) -> Rows:
-        level = dump.heap.dominated()
-        if dump is session:
-            level = _level(dump, level, by, under)
-        else:
-            for name in under:  # The group may be new.
+        level = own
+        if dump is not session:
+            level = dump.heap.dominated()
+            for name in names:  # The group may be new.
                 level = dump.heap.views.under(level, by, name) or level[:0]
         branches = dump.heap.views.branches(level, by)
         return [(each.group.name, (each.total.objects, each.retained.bytes)) for each in branches]

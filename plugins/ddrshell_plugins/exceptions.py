@@ -20,6 +20,7 @@ from ddrshell.api import (
     record,
 )
 from ddrshell.api.facts import EndedThread, ExceptionGroup, Failure
+from ddrshell.internal import spelt_out
 
 GROUPS = 15
 SHOWN_MESSAGES = 3
@@ -74,6 +75,7 @@ def run(
         yield note(f"{counted(len(ended), 'ended thread')}. {_coverage(session)}")
         return
     every, sampled, overwritten = facts.exceptions
+    matches = matcher(pattern and spelt_out(pattern, (group.example.throwable.class_name for group in every)))
     groups = [
         group
         for group in every

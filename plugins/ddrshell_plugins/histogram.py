@@ -2,14 +2,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-from ddrshell.api import Record, Session, Total, counted, matcher, note
-from ddrshell.internal import Group, Grouping
+from ddrshell.api import Record, Service, Session, Total, counted, matcher, note
+from ddrshell.internal import Group, Grouping, spelt_out
 
 from ._heap_totals import total_record
 from ._histograms import by_name, count_records, growth_records
+from ._size_changes import comparable
 
 ROWS = 25
 OVERLAP = "RETAINED would be freed with all of a row's objects, so rows overlap. SHARE is of the live heap."
+UNNAMED = "Only one of the dumps has the names of loaders, so a loader that has a name takes two rows."
 
 
 def run(
@@ -33,17 +35,22 @@ def run(
         !histogram --retained --by jar
         !histogram java.util.* --all
     """
-    heap, matches, limit = session.heap, matcher(pattern), session.scope.row_limit(ROWS, all_)
+    heap, limit = session.heap, session.scope.row_limit(ROWS, all_)
+    counts = heap.histogram(live, by)
+    matches = matcher(pattern and spelt_out(pattern, (group.name for group in counts)))
 
     def figures(dump: Session) -> tuple[dict[Group, Total], dict[Group, Total] | None]:
-        totals = {group: total for group, total in dump.heap.histogram(live, by).items() if matches(group.name)}
+        every = counts if dump is session else dump.heap.histogram(live, by)
+        totals = {group: total for group, total in every.items() if matches(group.name)}
         return totals, dump.heap.views.retained_by_group(by, diff is not None) if retained else None
 
     totals, kept = figures(session)
     if diff is not None:
-        with session.other(diff) as other:
+        with comparable(session, diff, by) if retained else session.other(diff) as other:
             earlier = by_name(*figures(other))
             notes = dict.fromkeys(each.coverage(live) for each in (heap, other.heap))
+            if by == "loader" and other.has(Service.FIELDS) != session.has(Service.FIELDS):
+                notes[UNNAMED] = None
         yield from growth_records(earlier, by_name(totals, kept), by, limit)
         yield from map(note, notes)
         return
@@ -51,7 +58,7 @@ def run(
     whole = Total(*map(sum, zip(*totals.values(), strict=True)))
     live_bytes = sum(size for level, (_, size) in heap.totals().items() if level.is_live) if retained else None
     yield from count_records(totals, by, limit, live_bytes or whole.bytes, kept)
-    if retained:
+    if retained and totals:
         yield note(OVERLAP)
     groups = counted(len(totals), by, "classes" if by == "class" else None)
     text = f"{'Partial total' if partial else 'Total'}: {whole} in {groups}."

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from ddrshell.api import Fields, Pointer, Record, Service, Session, matcher, note, record
+from ddrshell.internal import spelt_out
 
 
 class MethodFields(Fields, kind="method"):
@@ -22,9 +23,9 @@ def run(
     """
     qualified, bracket, signature = pattern.partition("(")
     class_pattern, _, name = qualified.rpartition(".")
-    in_class = matcher(class_pattern.replace("/", ".") or "*", whole=True)
     named, signed = matcher(name, whole=True), matcher(f"({signature}*" if bracket else "*")
     by_name, command = session.require(Service.DECLARATIONS).by_name(), f"!{session.vm.method_type.lower()}"
+    in_class = matcher(spelt_out(class_pattern.replace("/", "."), by_name, whole=True) or "*", whole=True)
     shown = 0
     for owner in (owner for class_name in sorted(filter(in_class, by_name)) for owner in by_name[class_name]):
         with session.problems.guard(f"the methods of {owner.name}"):

@@ -18,13 +18,13 @@ from ddrshell.api import (
     omitted,
     row,
 )
-from ddrshell.internal import Bar, Gathered
+from ddrshell.internal import Bar, Gathered, spelt_out
 
 from ._heap_totals import total_record
 from ._histograms import by_name, count_records, growth_records
 from ._object_sets import HELP, SKIP_HELP, WHERE_HELP, chosen_objects, require_names, to_compare
 from ._root_paths import inference_notes
-from ._size_changes import Rows, change_records
+from ._size_changes import Rows, change_records, comparable
 
 ROWS = 20
 SHOWN_OWNERS = 3
@@ -72,7 +72,9 @@ def run(
     """
     limit = session.scope.row_limit(ROWS, all_)
     if retained + (bool(objects) or paths) + (field is not None) > 1:
-        raise ShellError("--retained and --field go neither with each other, nor with --paths or a choice of objects")
+        given = {"--retained": retained, "--field": field is not None, "--paths": paths, "a choice of objects": objects}
+        first, second, *_ = (name for name, value in given.items() if value)
+        raise ShellError(f"{first} does not go with {second}")
     if where and not objects:
         raise ShellError("--where picks among a class's instances, so name a class")
     caveats: list[Record] = []
@@ -139,7 +141,7 @@ def _contents(
     more = f" and {len(names) - SHOWN_OWNERS:,} more" if len(names) > SHOWN_OWNERS else ""
     yield heading(f"Owned by {', '.join(names[:SHOWN_OWNERS])}{more}: {objects.total}")
     if diff:
-        with session.other(diff) as other:
+        with comparable(session, diff, "owner") as other:
             before = by_name(other.heap.views.histogram(_owned_by(other, pattern, skip)[1], "class"))
         yield from growth_records(before, by_name(totals), "class", limit)
     else:
@@ -150,7 +152,9 @@ def _contents(
 def _owned_by(session: Session, pattern: str, skip: Sequence[str]) -> tuple[list[str], ObjectSet]:
     """Return the owners that match, and their objects. A whole name stands only for itself."""
     ownership = session.heap.views.ownership(skip)
-    known, matches = [each for each in ownership.owners if each.name], matcher(pattern)
+    known = [each for each in ownership.owners if each.name]
+    pattern = spelt_out(pattern, (name for each in known for name in (each.name, str(each))))
+    matches = matcher(pattern)
     owners = [each for each in known if pattern in (each.name, str(each))]
-    owners = owners or [each for each in known if matches(each.name)]
+    owners = owners or [each for each in known if matches(each.name) or matches(str(each))]
     return [str(each) for each in owners], ownership.objects_of(set(owners))

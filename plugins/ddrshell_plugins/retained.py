@@ -8,6 +8,7 @@ from ddrshell.internal import Gathered, Grouping
 from ._histograms import by_name, count_records, growth_records
 from ._object_sets import HELP, WHERE_HELP, chosen_objects, require_names, to_compare
 from ._root_paths import inference_notes
+from ._size_changes import comparable
 from .instances import ObjectFields
 
 ROWS = 20
@@ -48,7 +49,7 @@ def run(
     chosen, caveats = chosen_objects(session, objects, where)
     freed = views.retained_set(chosen)
     if diff:
-        with session.other(diff) as other:
+        with comparable(session, diff, by) as other:
             earlier = other.heap.views.retained_set(to_compare(session, other, objects, where, caveats))
             before = by_name(other.heap.views.histogram(earlier, by))
         yield from growth_records(before, by_name(views.histogram(freed, by)), by, limit)

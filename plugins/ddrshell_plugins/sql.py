@@ -1,10 +1,12 @@
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from ddrshell.api import Fields, Pointer, Record, Session, caveat, counted, note, row
-from ddrshell.internal import primitive
+from ddrshell.api import Fields, Pointer, Record, Service, Session, caveat, counted, note, row
+from ddrshell.internal import classes_by_short_name, primitive
 
 MAX_CELL = 200  # characters, on a screen
+SHORT_NAME = re.compile(r"'((?:[a-z]\.)+[\w.$\[\]]+)'")  # in a text
 
 
 class RowFields(Fields, kind="sql_row"):
@@ -63,9 +65,18 @@ def run(
         is_empty = False
     if is_empty:
         yield note(f"No row{session.problems.among('rows')}.")
+        yield from _short_names(session, query)
     if cut and session.scope.only_text:
         yield note(f"Cut short: {counted(cut, 'cell')}. For all of the text, end the query with ; > FILE.")
     yield from map(caveat, rows.remarks)
+
+
+def _short_names(session: Session, query: str) -> Iterator[Record]:
+    """Yield a note on each text that is a class's name as a terminal shortens it."""
+    for short in SHORT_NAME.findall(query) if session.has(Service.CLASSES) else ():
+        for name in dict.fromkeys(each.name for each in classes_by_short_name(session.vm, short)):
+            if name != short:
+                yield note(f"Tables have whole names, so write '{name}' for '{short}'.")
 
 
 def _cell(value: object) -> object:

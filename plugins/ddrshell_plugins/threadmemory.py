@@ -87,6 +87,8 @@ def run(
     if diff:
         view = partial(_figures, by or "thread", thread.name if thread else None, stale)
         yield from change_records(session, diff, view, by or "thread", "retained", limit)
+        if not session.has(Service.THREADS):
+            yield caveat(NO_THREADS)
         return
     if by in (None, "thread"):
         yield from _threads(session, thread, limit)

@@ -19,7 +19,7 @@ from ddrshell.api import (
     thread_link,
     thread_text,
 )
-from ddrshell.internal import State, relevant_frame, threads_text
+from ddrshell.internal import State, relevant_frame, spelt_out, threads_text
 
 from ._stacks import OMITTED, ending_line, frame_line, kind_text, state_text
 from ._thread_fields import field_rows, flag_records
@@ -93,7 +93,7 @@ def run(
         )
     platform = platform or flags or fields is not None or (tid is not None and not virtual)
     listed = session.threads(None if virtual == platform else virtual)
-    named, inside = matcher(name), matcher(in_)
+    named = matcher(name)
     chosen = [
         thread
         for thread in listed
@@ -104,6 +104,7 @@ def run(
     alike = session.lookalikes(chosen)
     if in_ is not None:
         stacks = {thread: session.frames(thread) for thread in dict.fromkeys(alike.values())}
+        inside = matcher(spelt_out(in_, (frame.method.full_name for frames in stacks.values() for frame in frames)))
         hits = {thread for thread, frames in stacks.items() if any(inside(frame.method.full_name) for frame in frames)}
         chosen = [thread for thread in chosen if alike[thread] in hits]
     if not chosen:

@@ -23,7 +23,9 @@ from ddrshell.api import (
     size_text,
     summed,
 )
-from ddrshell.internal import NO_ROOTS, WasteKind, waste_of
+from ddrshell.internal import NO_ROOTS, WasteKind, spelt_out, waste_of
+
+from ._size_changes import comparable
 
 if TYPE_CHECKING:
     from ddrshell.internal import WastedValue, WasteGroup
@@ -101,12 +103,13 @@ def run(
         !waste --kind duplicate_string --each
         !waste --kind empty_collection | head 1 | !rootpath
     """
-    matches, limit = matcher(pattern), session.scope.row_limit(ROWS, all_)
+    limit = session.scope.row_limit(ROWS, all_)
     if each and diff:
         raise ShellError("--each and --diff do not go together, as two dumps have no object in common")
 
     def groups_of(dump: Session) -> "list[WasteGroup]":
-        groups = (group for group in waste_of(dump).groups() if kind in (None, group.kind))
+        groups = [group for group in waste_of(dump).groups() if kind in (None, group.kind)]
+        matches = matcher(pattern and spelt_out(pattern, (name for group in groups for name in _names(group))))
         return [group for group in groups if any(map(matches, _names(group)))]
 
     def gaps_of(dump: Session) -> list[str]:
@@ -114,11 +117,9 @@ def run(
 
     groups, gaps = groups_of(session), gaps_of(session)
     if diff is not None:
-        with session.other(diff) as other:
+        with comparable(session, diff, "holder") as other:
             earlier = groups_of(other)
             gaps += [f"In the other dump: {gap}" for gap in gaps_of(other) if gap not in gaps]
-            if other.has(Service.FIELDS) != session.has(Service.FIELDS):
-                raise ShellError(f"only one of this dump and {diff} has fields, so their waste cannot be compared")
         yield from _growth(groups, earlier, limit)
     elif not groups:
         yield note(f"No waste {'matches' if pattern or kind else 'was found'}{session.problems.among('objects')}.")

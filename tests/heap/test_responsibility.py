@@ -326,6 +326,13 @@ def test_random_phd_files(seed, tmp_path):
     assert only(names, found) == expected
 
 
+@pytest.mark.parametrize("line", ["!owners", "!owners --field Order", "!threadmemory", "!dominators --by loader"])
+def test_rows_that_a_phd_file_names_otherwise_are_not_compared_with_a_core(line, tmp_path):
+    random_phd(0, dump := tmp_path / "random.phd")
+    assert "cannot be compared" in refusal(f"{line} --diff {dump}")
+    assert ask(f"!histogram --retained --diff {dump}").status == 0
+
+
 def test_a_jar_has_the_classes_that_are_in_it(dump):
     dump, jar = store() / dump.name, debian_jar("tomcat10-embed-core").resolve()
     with zipfile.ZipFile(jar) as archive:
@@ -395,7 +402,7 @@ def test_a_class_that_the_earlier_dump_lacks_has_all_grown(graph):
         ("!instances scenario.Order --where id<0 | head 0 | !owners", "no record reached !owners"),
         ("!keepers 0x10 --diff other.core", "0x10 is an address"),
         ("!owners --field nothing.has.this", "no owner matches 'nothing.has.this'"),
-        ("!owners --retained --paths", "--retained and --field go neither"),
+        ("!owners --retained --paths", "--retained does not go with --paths"),
         ("!dominators --by package --under nowhere", "this level has no package 'nowhere'; its largest are"),
         ("!threadmemory --stale --by frame", "does not go with --by frame"),
     ],

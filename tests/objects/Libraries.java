@@ -87,7 +87,14 @@ public class Libraries {
         values.addAll(Arrays.asList(inner, new GStringImpl(new Object[] {inner, null, keys(2)}, new String[] {"", " for ", " in ", "."})));
     }
 
-    static void guava() {
+    /** The collection behind a multimap's view of one key's values. */
+    static Object stored(Object view) throws Exception {
+        java.lang.reflect.Field delegate = view.getClass().getSuperclass().getDeclaredField("delegate");
+        delegate.setAccessible(true);
+        return delegate.get(view);
+    }
+
+    static void guava() throws Exception {
         for (int size : new int[] {0, 1, 5}) {
             Map<String, Integer> map = filled(new LinkedHashMap(), size);
             add(ImmutableList.copyOf(keys(size)), ImmutableSet.copyOf(keys(size)), ImmutableSortedSet.copyOf(keys(size)), ImmutableMultiset.copyOf(keys(size)),
@@ -101,10 +108,14 @@ public class Libraries {
         add(ImmutableMap.copyOf(flooded), ImmutableSet.copyOf(flooded.keySet()), list.subList(2, 6), list.reverse(), ImmutableSet.copyOf(list).asList(), recent,
             Sets.immutableEnumSet(TimeUnit.DAYS, TimeUnit.HOURS), Maps.immutableEnumMap(ImmutableMap.of(TimeUnit.DAYS, 1, TimeUnit.HOURS, 2)),
             filled(new MapMaker().weakKeys().makeMap(), 9), filled(new MapMaker().weakValues().makeMap(), 9));
-        for (Multimap<String, Integer> map : Arrays.<Multimap>asList(ArrayListMultimap.create(), HashMultimap.create(), TreeMultimap.create())) {
+        for (Multimap<String, Integer> map : Arrays.<Multimap>asList(ArrayListMultimap.create(), HashMultimap.create(), TreeMultimap.create(),
+                LinkedHashMultimap.create(), LinkedListMultimap.create())) {
             for (int i = 0; i < 7; i++) map.put(key(i % 3), i);
             add(map, ImmutableListMultimap.copyOf(map), ImmutableSetMultimap.copyOf(map));
         }
+        Multimap<String, Integer> linked = LinkedHashMultimap.create();
+        linked.putAll("a", Arrays.asList(3, 1, 2));
+        add(LinkedHashMultimap.create(), LinkedListMultimap.create(), stored(linked.get("a")));
         for (Multiset<String> set : Arrays.<Multiset>asList(HashMultiset.create(), LinkedHashMultiset.create(), ConcurrentHashMultiset.create())) {
             for (int i = 0; i < 7; i++) set.add(key(i % 3));
             add(set);

@@ -30,6 +30,21 @@ public class Scalas {
         return call(builder, "result");
     }
 
+    /** The maps and sets of numbers. A mutable LongMap has the keys 0 and Long.MIN_VALUE apart. */
+    static void numbered(int size) throws Exception {
+        Object ints = call(module(IMMUTABLE + "IntMap"), "empty"), longs = call(module(IMMUTABLE + "LongMap"), "empty"), open = call(module(MUTABLE + "LongMap"), "empty");
+        Object bits = call(call(module(MUTABLE + "BitSet"), "empty"), "clone");
+        for (int i = 0; i < size; i++) {
+            long wide = i == 2 ? Long.MIN_VALUE : i * (i % 2 == 0 ? 7L << 33 : -3);
+            ints = call(ints, "updated", i * (i % 2 == 0 ? 7 : -3), key(i));
+            longs = call(longs, "updated", wide, key(i));
+            call(open, "update", wide, key(i));
+            call(bits, "add", i * 21);
+        }
+        call(open, "remove", -9L);
+        all.addAll(Arrays.asList(ints, longs, open, bits, call(module(IMMUTABLE + "BitSet"), "fromBitMask", call(bits, "toBitMask"))));
+    }
+
     static Object lazy(String name, boolean isForced) throws Exception {
         Object some = call(call(module(IMMUTABLE + name), "from", 1), "take", 4);
         return isForced ? call(some, "force") : some;
@@ -48,6 +63,8 @@ public class Scalas {
             all.add(filled(MUTABLE + "PriorityQueue", size, ordering));
             all.add(filled("scala.collection.concurrent.TrieMap", size));
             all.add(isNew ? filled(IMMUTABLE + "ArraySeq", size, tag) : filled(MUTABLE + "ArraySeq", size));
+            if (isNew) for (String name : "VectorMap SeqMap".split(" ")) all.add(filled(IMMUTABLE + name, size));
+            numbered(size);
         }
         Object vector = filled(IMMUTABLE + "Vector", 1100);
         all.addAll(Arrays.asList(vector, call(call(vector, "drop", 45), "dropRight", 50), filled(IMMUTABLE + "Vector", 33_000), filled(IMMUTABLE + "HashMap", 1100)));
@@ -67,6 +84,7 @@ public class Scalas {
             call(converters, "asScalaSet", new TreeSet<>(Arrays.asList(1, 2))), call(converters, "seqAsJavaList", filled(IMMUTABLE + "List", 3)),
             call(converters, "mapAsJavaMap", filled(IMMUTABLE + "Map", 3)), call(converters, "setAsJavaSet", filled(IMMUTABLE + "Set", 3))));
         unknown.add(lazy("Stream", false));
+        if (isNew) all.add(call(call(call(filled(IMMUTABLE + "VectorMap", 9), "removed", "k5"), "updated", "k5", 0), "updated", "k4", 1));
         if (isNew) { all.add(lazy("LazyList", true)); unknown.add(lazy("LazyList", false)); }
         if (!isOld) unknown.add(call(filled(MUTABLE + "TreeMap", 9, ordering), "range", "k5", "k7"));
         list = filled(IMMUTABLE + "List", 6);

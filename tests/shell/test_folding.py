@@ -7,7 +7,8 @@ import pexpect
 import pytest
 
 from ddrshell.api.records import Bar, Pointer
-from ddrshell.plumbing.packages import shortened
+from ddrshell.plumbing.errors import ShellError
+from ddrshell.plumbing.packages import shortened, spelt_out
 from ddrshell.plumbing.text import width_of
 from ddrshell.shell.render.alignment import TextTable
 from ddrshell.shell.render.folding import fitted, folded
@@ -123,6 +124,34 @@ def test_a_shortened_name_can_be_pasted_back():
     assert ask("!instances j.u.c.ConcurrentHashMap$Node --count") == ask(f"!instances {NODE} --count")
     assert ask("!print j.l.Integer.MAX_VALUE").out == "2147483647\n"
     assert "no loaded class is named j.x.Integer" in ask("!print j.x.Integer.MAX_VALUE").err
+
+
+@pytest.mark.parametrize(
+    ("line", "short", "whole"),
+    [
+        ("!histogram --retained {}HashMap", "j.u.", "java.util."),
+        ("!classes {}ConcurrentHashMap$N", "j.u.c.", "java.util.concurrent."),
+        ("!methods {}HashMap.get", "j.u.", "java.util."),
+        ("!threads --in {}LockSupport.park", "j.u.c.l.", "java.util.concurrent.locks."),
+        ("!exceptions {}OutOfMemoryError", "j.l.", "java.lang."),
+        ("!retained {}concurrent.*", "j.u.", "java.util."),
+        ("!owners --field 'static {}MethodType.internTable'", "j.l.i.", "java.lang.invoke."),
+        ("!dominators --by class --under {}System", "j.l.", "java.lang."),
+        ("!waste {}PrintStream.textOut", "j.i.", "java.io."),
+        ('!sql SELECT count(*) FROM "{}HashMap"', "j.u.", "java.util."),
+    ],
+)
+def test_a_shortened_name_serves_in_a_pattern_and_as_a_table(line, short, whole):
+    answer = ask(line.format(short))
+    assert answer == ask(line.format(whole)) != ask(line.format("no.such.")) and answer.status == 0
+
+
+def test_initials_are_spelt_out_only_if_that_is_needed_and_certain():
+    names = ["a.b.Cart", "app.bank.Cart", "app.bank.Till", "app.base.Tax"]
+    assert [spelt_out(each, names) for each in ("a.b.*", "a.b.Till", "a.b.No")] == ["a.b.*", "app.bank.Till", "a.b.No"]
+    with pytest.raises(ShellError, match=r"pick one: app.bank.T\*, app.base.T\*"):
+        spelt_out("a.b.T*", names)
+    assert "write 'java.util.HashMap' for" in ask("!sql FROM class_sizes WHERE name = 'j.u.HashMap'").out
 
 
 def test_an_answer_says_only_once_how_to_take_a_better_dump():

@@ -12,6 +12,7 @@ from ddrshell.api.session import Session
 from ddrshell.plumbing.text import printable, size_text
 from ddrshell.plumbing.version import __version__
 from ddrshell_plugins.analyze.report.markdown import code, fenced, prose
+from ddrshell_plugins.analyze.report.ticket import _first_that_fit
 from support import threads_only
 from support.sample import SAMPLE, ask, sample_session
 from support.threads_only import ACCOUNT, DEADLOCKED, HEALTHY, IDLE, MAIN, text_of, thread
@@ -147,6 +148,11 @@ def test_any_text_survives_markdown(pieces):
         assert {token.type for token in tokens} <= {"paragraph_open", "text", "code_inline", "paragraph_close"}
         assert "".join(token.content for token in tokens).split() == printable(text).split()
     assert [token.content for token in tokens_of(fenced([text, text]))] == [f"{printable(text)}\n" * 2]
+
+
+def test_a_block_that_is_too_long_for_the_short_form_keeps_its_first_lines():
+    lines = _first_that_fit([f"#{depth} {'é' * 100}" for depth in range(100)], 2000)
+    assert lines[0].startswith("#0 ") and lines[-1] == "... 91 more" and len(fenced(lines).encode()) < 2000
 
 
 def test_no_dump_makes_a_report_large(tmp_path):

@@ -79,8 +79,8 @@ def described(index: ObjectIndex, nodes: Array) -> str:
 def without_pieces(index: ObjectIndex, nodes: Array) -> Array:
     """Return those of the collections that are not a piece of another of them, as the tail of a Scala list is."""
     pieces = [nodes[:0]]
-    for link, positions in by_class(index, nodes, lambda each: getattr(layout_of(each), "pieces", None)):
-        held = _field(index, nodes[positions], link, None, NULL)
+    for links, positions in by_class(index, nodes, lambda each: getattr(layout_of(each), "pieces", None)):
+        held = np.concatenate([_field(index, nodes[positions], link, None, NULL) for link in links.split()])
         pieces += [held, _cells(index, held, _lengths(index, held).clip(0))[2]]
     return nodes[~np.isin(nodes, np.concatenate(pieces))] if len(pieces) > 1 else nodes
 

@@ -1,6 +1,6 @@
 """`session.heap.views`: who is responsible for the memory. What takes a pass over the whole graph is remembered."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.analysis.heap.thread_memory import ThreadMemory
 from ddrshell.analysis.heap.totals import Group, Grouping, Total
 from ddrshell.javalib.library_classes import library_test
+from ddrshell.model.classes import JavaClass
+from ddrshell.plumbing.packages import spelt_out
 from ddrshell.plumbing.problems import remembered
 
 
@@ -65,15 +67,19 @@ class HeapViews:
 
     def keepers(self, objects: ObjectSet, by: Grouping, skip: Sequence[str] | None) -> list[groups.Keepers]:
         """Return the nearest dominators that are not the library's, by group. If `skip` is None, the very nearest."""
-        return groups.keepers(self._heap, self.live(objects), by, None if skip is None else library_test(skip))
+        return groups.keepers(self._heap, self.live(objects), by, None if skip is None else self._library(skip))
 
     def ownership(self, skip: Sequence[str] = ()) -> Ownership:
         """Return the fields that own the objects. It has a word for each reference, so only the usual one is kept."""
-        return Ownership(self._heap, self._graph(), library_test(skip)) if skip else self._usual_ownership()
+        return Ownership(self._heap, self._graph(), self._library(skip)) if skip else self._usual_ownership()
 
     @remembered
     def threads(self) -> ThreadMemory:
         return ThreadMemory(self._heap, self._graph())
+
+    def _library(self, skip: Sequence[str]) -> Callable[[JavaClass], bool]:
+        names = [each.name for each in self._heap.layout().classes.values()]
+        return library_test([spelt_out(pattern, names) for pattern in skip])
 
     @remembered
     def _usual_ownership(self) -> Ownership:

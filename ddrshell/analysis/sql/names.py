@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import chain, count
 
-from ddrshell.analysis.expressions.lookup import classes_by_simple_name, classes_named
+from ddrshell.analysis.expressions.lookup import classes_by_short_name, classes_by_simple_name, classes_named
 from ddrshell.model.classes import JavaClass, JavaField
 from ddrshell.model.services import Service
 from ddrshell.model.vm import Vm
@@ -82,7 +82,7 @@ def identifier(name: str) -> str:
 
 def classes_for(vm: Vm, name: str) -> Sequence[JavaClass]:
     """Return the class of this name in each loader. The package and outer classes may go if only one class fits."""
-    classes = classes_named(vm, name) or classes_by_simple_name(vm, name)
+    classes = classes_named(vm, name) or classes_by_simple_name(vm, name) or classes_by_short_name(vm, name)
     if not classes and not name[:1].isdigit():
         classes = [each for full, same in vm.classes.by_name().items() if full.endswith(f"${name}") for each in same]
     if len(names := sorted({each.name for each in classes})) > 1:

@@ -88,7 +88,7 @@ class Layout(NamedTuple):
     hashing: Hashing | None = None
     storage: Storage | None = None
     ends: tuple[str, str] | None = None  # of a ring in its storage: the fields with its first index, and the next free
-    pieces: str | None = None  # the field with a smaller collection that it is made of, or with an array of those
+    pieces: str | None = None  # the fields with the smaller collections that it is made of, or with arrays of those
     traits: Trait = Trait.NONE
 
 
@@ -227,6 +227,16 @@ def ring(elements: JavaObject, start: int, length: int) -> Items:
     """Yield the items of a circular buffer."""
     yield from elements.elements(start, start + length)
     yield from elements.elements(0, start + length - elements.array_length)
+
+
+def set_bits(*words: JavaValue) -> Iterator[int]:
+    """Yield the positions of the ones in longs, or in arrays of them, from the lowest bit of the first."""
+    longs = (each for word in words for each in (word if isinstance(word, JavaObject) else [word]))
+    for number, word in enumerate(longs):
+        left = word % (1 << 64) if isinstance(word, int) else 0
+        while left:
+            yield 64 * number + (left & -left).bit_length() - 1
+            left &= left - 1
 
 
 def striped_sum(base: int, cells: JavaObject | None) -> int:

@@ -3,7 +3,7 @@
 Source: the classes named here, in java/util, JDK 6 to 25.
 """
 
-from itertools import islice, repeat
+from itertools import repeat
 
 from ddrshell.javalib.collections.layout import (
     CONCURRENT,
@@ -19,9 +19,9 @@ from ddrshell.javalib.collections.layout import (
     counter,
     in_fields,
     linked_values,
+    set_bits,
     whole_array,
 )
-from ddrshell.model.objects import JavaObject
 
 
 def _linked_items(this: Instance) -> Items:
@@ -40,12 +40,9 @@ def _one_or_two_items(this: Instance) -> Items:
 
 
 def _enum_set_items(this: Instance) -> Items:
-    bits = this.expect("elements")
-    words = list(bits) if isinstance(bits, JavaObject) else [bits]
-    for index, constant in enumerate(islice(this.required("universe"), 64 * len(words))):
-        word = words[index // 64]
-        if isinstance(word, int) and (word >> (index % 64)) & 1:
-            yield constant
+    universe = this.required("universe")
+    for ordinal in set_bits(this.expect("elements")):
+        yield from universe.elements(ordinal, ordinal + 1)
 
 
 SINGLETON = in_fields("element")

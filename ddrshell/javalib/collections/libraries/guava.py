@@ -79,6 +79,17 @@ def _multimap_entries(this: Instance, groups: Entries) -> Entries | None:
     return None if start is None else chain(start, rest())
 
 
+def _linked_multimap_entries(this: Instance, _: Entries) -> Entries:
+    """Return the entries in the order in which they were put, which a ring through a header keeps."""
+    ring = linked(this.required("multimapHeaderEntry"), "successorInMultimap")
+    return _pairs(this, islice(ring, 1, 1 + this.count("totalSize")))
+
+
+def _value_set_items(this: Instance) -> Items:
+    entries = islice(linked(this.expect("firstEntry"), "successorInValueSet"), this.count("size"))
+    return (entry.expect("value") for entry in entries)
+
+
 def _multiset_items(this: Instance, counts: Entries) -> Items:
     for item, count in counts:
         yield from repeat(item, next(_objects(this.object, [count])).integer("value"))
@@ -144,6 +155,7 @@ ENTRY_ARRAY = Layout(
 )
 SEGMENTS = having("segments", Layout(_segment_entries, _segments_size, lags=True))
 SORTED_MAP = having("keySet valueList", Layout(_sorted_entries))
+MULTIMAP = View("map", _multimap_entries, counter("totalSize"), owns=True)
 ITEMS: Classes = {
     **{f"{COLLECT}EmptyImmutable{kind}": EMPTY for kind in ("Set", "SortedSet")},
     f"{COLLECT}RegularImmutableList": having("array offset size", counted_in("size", _array_part))
@@ -158,6 +170,7 @@ ITEMS: Classes = {
     f"{COLLECT}ImmutableEnumSet": wrapping("delegate"),
     f"{COLLECT}ImmutableList$SubList": having("this$0 offset length", View("this$0", _sub_list, counter("length"))),
     f"{COLLECT}ImmutableList$ReverseImmutableList": wrapping("forwardList", backwards, owns=False),
+    f"{COLLECT}LinkedHashMultimap$ValueSet": having("firstEntry size", counted_in("size", _value_set_items)),
     f"{COLLECT}EvictingQueue": wrapping("delegate"),
     f"{COLLECT}AbstractMapBasedMultiset": having(
         "backingMap size", View("backingMap", _multiset_items, counter("size"), of_map=True)
@@ -184,8 +197,11 @@ ENTRIES: Classes = {
             lambda this: _pairs(this, linked(this.expect("firstInKeyInsertionOrder"), "nextInKeyInsertionOrder")),
         ),
     ),
-    f"{COLLECT}AbstractMapBasedMultimap": having(
-        "map totalSize", View("map", _multimap_entries, counter("totalSize"), owns=True)
+    f"{COLLECT}AbstractMapBasedMultimap": having("map totalSize", MULTIMAP),
+    f"{COLLECT}LinkedHashMultimap": having("multimapHeaderEntry", MULTIMAP._replace(members=_linked_multimap_entries))
+    + having("map totalSize", MULTIMAP),
+    f"{COLLECT}LinkedListMultimap": having(
+        "head size", counted_in("size", lambda this: _pairs(this, linked(this.expect("head"), "next")))
     ),
     f"{COLLECT}ImmutableMultimap": having("map size", View("map", _multimap_entries, counter("size"), owns=True)),
     f"{COLLECT}MapMakerInternalMap": SEGMENTS,

@@ -20,6 +20,7 @@ from ddrshell.javalib.collections.layout import (
     in_pairs,
     linked_until,
     pairs_in_fields,
+    set_bits,
     whole_array,
 )
 from ddrshell.javalib.collections.libraries.tries import (
@@ -154,7 +155,7 @@ def _vector_items(vector: JavaObject) -> Items:
 
 def _pair(pair: JavaValue) -> tuple[JavaValue, JavaValue]:
     if not isinstance(pair, JavaObject):
-        raise Damaged("a map's list of colliding entries has a null")
+        raise Damaged("a Scala map has a null in place of a pair")
     return tuple_item(pair, 1), tuple_item(pair, 2)
 
 
@@ -206,6 +207,26 @@ def _tree(is_map: bool) -> Layout:
     return Layout(lambda this: tree_members(this.reference("tree"), is_map), size)
 
 
+def bit_set(*fields: str) -> Layout:
+    return Layout(lambda this: set_bits(*map(this.expect, fields)), traits=Trait.COMPUTED | Trait.PRIMITIVES)
+
+
+def _patricia_contents(node: JavaObject) -> Contents:
+    """Return what a node of an IntMap or a LongMap has. Each node is itself a map."""
+    if node.has_field("left"):
+        return (), [node.required("left"), node.required("right")]
+    return [(node.expect("key"), node.expect("value"))], ()
+
+
+def _vector_map_entries(this: Instance, entries: Entries) -> Entries:
+    """Yield a VectorMap's entries. Its inner map has each value in a pair, after its place in the order."""
+    placed = []
+    for key, pair in entries:
+        place, value = _pair(pair)
+        placed.append((place.integer("value") if isinstance(place, JavaObject) else 0, key, value))
+    yield from ((key, value) for _, key, value in sorted(placed, key=lambda each: each[0]))
+
+
 def _numbered(size: int, *names: str) -> str:
     return " ".join(f"{name}{number}" for number in range(1, size + 1) for name in names)
 
@@ -215,6 +236,14 @@ def _linked_cells(link: str, members: Callable[[JavaObject], Iterator[Any]]) -> 
 
 
 OLD_TRIE = made("elems|elems0 size0", lambda children, size: counted_in(size, _old_trie_members, pieces=children))
+PATRICIA = Layout(
+    lambda this: trie_members(this.object, _patricia_contents), traits=Trait.NEVER_EMPTY | Trait.PRIMITIVES
+)
+PATRICIA_NODES = {
+    "Nil$": EMPTY,
+    "Tip": having("key value", PATRICIA),
+    "Bin": having("left right", PATRICIA._replace(pieces="left right")),
+}
 _ITEMS: Classes = {
     **dict.fromkeys(("Nil$", "Vector0$", "Stream$Empty$", "Set$EmptySet$"), EMPTY),
     **dict.fromkeys(("HashSet$EmptyHashSet$", "ListSet$EmptyListSet$"), EMPTY),
@@ -235,6 +264,9 @@ _ITEMS: Classes = {
     "HashSet$HashTrieSet": OLD_TRIE,
     "ListSet$Node": made("$outer", lambda link: _linked_cells(link, _list_set_items)),
     "TreeSet": having("tree", _tree(is_map=False)),
+    "BitSet$BitSet1": made("elems", bit_set),
+    "BitSet$BitSet2": made("elems0 elems1", bit_set),
+    "BitSet$BitSetN": made("elems", bit_set),
 }
 _ENTRIES: Classes = {
     **dict.fromkeys(("Map$EmptyMap$", "HashMap$EmptyHashMap$", "ListMap$EmptyListMap$"), EMPTY),
@@ -246,6 +278,10 @@ _ENTRIES: Classes = {
     "HashMap$HashTrieMap": OLD_TRIE,
     "ListMap$Node": made("_init|$outer", lambda link: _linked_cells(link, list_map_entries)),
     "TreeMap": having("tree", _tree(is_map=True)),
+    **{f"{kind}Map${node}": variants for kind in ("Int", "Long") for node, variants in PATRICIA_NODES.items()},
+    "SeqMap$EmptySeqMap$": EMPTY,
+    **{f"SeqMap$SeqMap{size}": made(_numbered(size, "key", "value"), pairs_in_fields) for size in range(1, 5)},
+    "VectorMap": wrapping("underlying", _vector_map_entries),
 }
 ITEMS = {PACKAGE + name: variants for name, variants in _ITEMS.items()}
 ENTRIES = {PACKAGE + name: variants for name, variants in _ENTRIES.items()}

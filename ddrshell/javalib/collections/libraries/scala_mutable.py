@@ -14,6 +14,7 @@ from ddrshell.javalib.collections.layout import (
     Items,
     Layout,
     Storage,
+    Trait,
     array_prefix,
     array_ring,
     counted_in,
@@ -23,6 +24,7 @@ from ddrshell.javalib.collections.layout import (
 )
 from ddrshell.javalib.collections.libraries.scala_immutable import (
     PRIMITIVES,
+    bit_set,
     list_items,
     list_map_entries,
     tree_members,
@@ -35,6 +37,7 @@ from ddrshell.model.objects import JavaObject, JavaValue
 MUTABLE = "scala.collection.mutable."
 WRAPPERS = ("scala.collection.convert.Wrappers$", "scala.collection.convert.JavaCollectionWrappers$")
 FREE_HASHES = (0, -(1 << 31))  # in an AnyRefMap: a slot that was never used, and one that was vacated
+FREE_KEYS = (0, -(1 << 63))  # the same in a LongMap, which has the values of these two keys in fields
 
 
 def _member(node: JavaObject, is_map: bool) -> Any:
@@ -75,6 +78,20 @@ def _any_ref_map(size: str, *arrays: str) -> Layout:
         return ((key, value) for code, key, value in slots if code not in FREE_HASHES)
 
     return counted_in(size, entries)
+
+
+def _long_map(size: str, extras: str, at_zero: str, at_least: str, *arrays: str) -> Layout:
+    def apart(this: Instance) -> list[tuple[JavaValue, JavaValue]]:
+        fields = enumerate((at_zero, at_least))
+        return [(FREE_KEYS[bit], this.expect(field)) for bit, field in fields if this.integer(extras) >> bit & 1]
+
+    def entries(this: Instance) -> Entries:
+        yield from apart(this)
+        yield from (
+            (key, value) for key, value in zip(*map(this.required, arrays), strict=False) if key not in FREE_KEYS
+        )
+
+    return Layout(entries, lambda this: this.count(size) + len(apart(this)), traits=Trait.PRIMITIVES)
 
 
 def _list_buffer(first: str, size: str) -> Layout:
@@ -128,6 +145,7 @@ ITEMS: Classes = {
     f"{MUTABLE}ArrayBuffer": made("array size0", array_prefix),
     f"{MUTABLE}ArrayDeque": made("array start end", array_ring),
     f"{MUTABLE}ArraySeq": made("array length", array_prefix),
+    f"{MUTABLE}BitSet": made("elems", bit_set),
     f"{MUTABLE}ListBuffer": made("first|start len", _list_buffer),
     f"{MUTABLE}MutableList": having("first0 len", counted_in("len", _linked_list_items)),
     f"{MUTABLE}PriorityQueue": made("resarr", _priority_queue),
@@ -147,6 +165,7 @@ ENTRIES: Classes = {
     f"{MUTABLE}HashMap": made("table contentSize|tableSize", partial(_chained, True)),
     f"{MUTABLE}LinkedHashMap": made(LINKED, partial(_in_linked_order, True)),
     f"{MUTABLE}AnyRefMap": made("_size _hashes _keys _values", _any_ref_map),
+    f"{MUTABLE}LongMap": made("_size extraKeys zeroValue minValue _keys _values", _long_map),
     f"{MUTABLE}TreeMap": made("tree", partial(_tree, True)),
     **{f"{MUTABLE}TreeMap$TreeMap{kind}": UNREAD for kind in ("View", "Projection")},
     f"{MUTABLE}Map$WithDefault": wrapping("underlying"),

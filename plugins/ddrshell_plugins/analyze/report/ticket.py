@@ -1,6 +1,7 @@
 """The short form of an analysis, as Markdown to paste into a tracker."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 from ddrshell.api import FindingFields, Service, counted
 from ddrshell.model.services import Advice
@@ -8,8 +9,8 @@ from ddrshell.model.services import Advice
 from ..sections import CAUSE, FINDINGS, MEMORY, STACK, Analysis
 from ..verdict import sourced
 from .heap_views import BRIEF_VIEWS, heap_tables
-from .limits import Room, first_of
-from .markdown import code, fenced, prose
+from .limits import Room, bounded_text, first_of
+from .markdown import MAX_LINE, code, fenced, prose
 from .overview import PROBLEMS, WITHHELD, Overview, cause_title
 from .series import series_of
 from .stack_groups import stack_groups
@@ -17,6 +18,7 @@ from .stack_groups import stack_groups
 TICKET_BYTES = 30_000  # Jira takes 32,767 characters.
 FINDINGS_BYTES = 12_000
 SECTION_BYTES = 5_000
+FENCE_BYTES = 50  # round a block, with the count of the lines that are left out
 SHOWN_EVIDENCE = 8
 SHOWN_COMMANDS = 4
 SHOWN_GROUPS = 3
@@ -30,7 +32,7 @@ def ticket(analysis: Analysis) -> str:
     def as_printed(*titles: str) -> Iterator[str]:
         for title in titles:
             if lines := [advice.once(line) for each in analysis.sections.get(title, ()) for line in each.lines]:
-                yield fenced(lines)
+                yield fenced(_first_that_fit(lines, SECTION_BYTES // len(titles)))
 
     head = [f"## {prose(overview.title)}", *(f"- **{label}:** {code(text)}" for label, text in overview.about.items())]
     head += [] if analysis.case.with_data else [f"- {prose(WITHHELD)}"]
@@ -43,6 +45,12 @@ def ticket(analysis: Analysis) -> str:
     if problems := list(dict.fromkeys(each.message for each in analysis.problems)):
         contents[PROBLEMS] = [fenced(first_of(problems, SHOWN_ROWS))]
     return _within_room(head, contents)
+
+
+def _first_that_fit(lines: Sequence[str], size: int) -> list[str]:
+    """Return the first lines of a block. One that is too large for its section would be left out whole."""
+    ends = accumulate(len(bounded_text(line, MAX_LINE).encode()) + 1 for line in lines)
+    return first_of(lines, sum(end <= size - FENCE_BYTES for end in ends))
 
 
 def _within_room(head: Sequence[str], contents: dict[str, list[str]]) -> str:
