@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-from ddrshell.analysis.expressions.lookup import classes_by_short_name
 from ddrshell.analysis.expressions.syntax import read_number
 from ddrshell.analysis.expressions.values import Gathered
 from ddrshell.analysis.heap.totals import Group, Grouping
@@ -18,7 +17,7 @@ from ddrshell.model.roots import NO_ROOTS, RootGroup
 from ddrshell.model.subtypes import is_subtype
 from ddrshell.model.threads import FrameSlot, NamedFrame, RunningThreads, State
 from ddrshell.plumbing.exports import on_first_use
-from ddrshell.plumbing.packages import spelt_out
+from ddrshell.plumbing.packages import is_short_for, spelt_out
 from ddrshell.plumbing.text import printable
 
 # Most commands need none of these modules, so a start does not wait for them.

@@ -139,12 +139,14 @@ def _contents(
         raise ShellError(f"no owner matches '{pattern}'; '!owners --all' lists them")
     totals = session.heap.views.histogram(objects, "class")
     more = f" and {len(names) - SHOWN_OWNERS:,} more" if len(names) > SHOWN_OWNERS else ""
-    yield heading(f"Owned by {', '.join(names[:SHOWN_OWNERS])}{more}: {objects.total}")
+    title = heading(f"Owned by {', '.join(names[:SHOWN_OWNERS])}{more}: {objects.total}")
     if diff:
         with comparable(session, diff, "owner") as other:
             before = by_name(other.heap.views.histogram(_owned_by(other, pattern, skip)[1], "class"))
+        yield title
         yield from growth_records(before, by_name(totals), "class", limit)
     else:
+        yield title
         yield from count_records(totals, "class", limit, objects.total.bytes)
     yield from inference_notes(session)
 

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from typing import Annotated, Any
 
 from ddrshell.api import Fields, Pointer, Record, Service, Session, caveat, counted, note, row
-from ddrshell.internal import classes_by_short_name, primitive
+from ddrshell.internal import is_short_for, primitive
 
 MAX_CELL = 200  # characters, on a screen
 SHORT_NAME = re.compile(r"'((?:[a-z]\.)+[\w.$\[\]]+)'")  # in a text
@@ -74,8 +74,8 @@ def run(
 def _short_names(session: Session, query: str) -> Iterator[Record]:
     """Yield a note on each text that is a class's name as a terminal shortens it."""
     for short in SHORT_NAME.findall(query) if session.has(Service.CLASSES) else ():
-        for name in dict.fromkeys(each.name for each in classes_by_short_name(session.vm, short)):
-            if name != short:
+        for name in dict.fromkeys(each.name for each in session.classes()):
+            if name != short and is_short_for(short, name):
                 yield note(f"Tables have whole names, so write '{name}' for '{short}'.")
 
 

@@ -120,6 +120,13 @@ def test_every_row_of_a_wide_table_breaks_at_the_same_column():
     ]
 
 
+def test_a_name_that_is_too_wide_for_its_column_stays_near_it():
+    table, name = TextTable(), "JavacParser$SimpleEndPosTable.endPosMap"
+    for size, owner in ((6_158_234, "List.head"), (8, name)):
+        assert list(table.add({"objects": size, "bytes": size, "owner": owner}, 60, True)) == []
+    assert list(table.finish())[-2:] == ["        8          8", name.rjust(60)]
+
+
 def test_a_shortened_name_can_be_pasted_back():
     assert ask("!instances j.u.c.ConcurrentHashMap$Node --count") == ask(f"!instances {NODE} --count")
     assert ask("!print j.l.Integer.MAX_VALUE").out == "2147483647\n"

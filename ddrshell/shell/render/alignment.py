@@ -114,7 +114,7 @@ class TextTable:
                 short = self._short(text, self._room - width_of(start))
                 line = start + short if width_of(start + short) <= self._room else line
         hang = last if len(columns) > 1 else indent + INDENT
-        return folded(line, self._room, hang, self._shortens)
+        return folded(line, self._room, hang, self._shortens, is_row=True)
 
 
 def _width(columns: Sequence[_Column]) -> int:

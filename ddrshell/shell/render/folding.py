@@ -44,8 +44,11 @@ def fitted(lines: Sequence[str], columns: int, shortens: bool) -> Iterator[str]:
             yield from folded(line, columns, hang + 4 * starts_list, shortens)
 
 
-def folded(line: str, columns: int, hang: int | None = None, shortens: bool = False) -> list[str]:
-    """Split a line to fit. Later parts start at the column `hang`, or further left if they need the room."""
+def folded(line: str, columns: int, hang: int | None = None, shortens: bool = False, is_row: bool = False) -> list[str]:
+    """Split a line to fit. Later parts start at the column `hang`, or further left if they need the room.
+
+    In a row of a table they move no further than they must, so that they stay near their column.
+    """
     if not columns or len(line) > MAX_FOLDED or width_of(line) <= columns:
         return [line]
     hang = _hang(line) if hang is None else hang
@@ -63,7 +66,7 @@ def folded(line: str, columns: int, hang: int | None = None, shortens: bool = Fa
             lines[-1:] = [lines[-1] + gap + frame[1]] if start == used else [lines[-1], " " * hang + frame[1]]
             lines.append(" " * min(hang, max(columns - width_of(frame[2]), 0)) + frame[2])
         elif not stays and 0 <= room < used:
-            lines.append(" " * (hang if hang <= room else min(room, _indent(line) + 4)) + piece)
+            lines.append(" " * min(room, hang if hang <= room or is_row else _indent(line) + 4) + piece)
         else:
             lines[-1] += gap + piece
     return lines
