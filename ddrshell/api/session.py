@@ -28,7 +28,7 @@ from ddrshell.model.vm import Vm
 from ddrshell.notes import Notes
 from ddrshell.outputs import new_file
 from ddrshell.plumbing.errors import CannotOpen, NoSuchField, PartialAnswer, ShellError
-from ddrshell.plumbing.problems import Problems
+from ddrshell.plumbing.problems import Problem, Problems
 from ddrshell.plumbing.scope import Scope
 from ddrshell.target.dump import Dump
 from ddrshell.target.dump_file import open_dumps
@@ -75,10 +75,11 @@ class Session:
         pid: int | None = None,
         snapshot: int | None = None,
         sampling: Sampling = NO_SAMPLING,
+        problems: Problems | None = None,
     ) -> None:
         """Open a file, a folder or a process. With neither, the session serves the commands that need no dump."""
         self.path, self.sources = path, sources
-        self.problems = Problems()
+        self.problems = problems or Problems()
         self.warns = False  # No dispatcher is there to turn problems into records.
         self.history = History()
         self.command_words: frozenset[str] = frozenset()  # A type with one of these names needs another spelling.
@@ -299,7 +300,7 @@ class Session:
         try:
             yield other
         finally:
-            self._take_problems(other)
+            self._report_in(path, other.problems.drain())
 
     @property
     def scope(self) -> Scope:
@@ -383,9 +384,9 @@ class Session:
         """Take these as earlier dumps of the open one's process, oldest first. Raise CannotOpen if they are not."""
         sessions: list[Session] = []
         for path in paths:
-            other = Session(path, self.sources)
-            self._take_problems(other)
-            other.problems = self.problems
+            with self.problems.held_back() as remarks:
+                other = Session(path, self.sources, problems=self.problems)  # Its model keeps what it is opened with.
+            self._report_in(path, remarks)
             sessions += [*other.earlier(), other]
         require_series([each._own_shot() for each in [*sessions, self]])
         self._followed = self._core, sessions
@@ -472,9 +473,9 @@ class Session:
         vars(self).pop("sql", None)
         open_dumps.add(dump)
 
-    def _take_problems(self, other: "Session") -> None:
-        for message, address in other.problems.drain():
-            self.problems.report(f"in {other.path}: {message}", address)
+    def _report_in(self, path: Path | None, problems: Sequence[Problem]) -> None:
+        for message, address in problems:
+            self.problems.report(f"in {path}: {message}", address)
 
     def _kept(self, key: object, make: Callable[[], Answer]) -> Answer:
         if key not in self._services:

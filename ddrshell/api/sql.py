@@ -45,7 +45,7 @@ class Sql:
             yield
         finally:
             for other in self.attached.values():
-                self._session._take_problems(other)
+                self._session._report_in(other.path, other.problems.drain())
         self._session._checked(lambda: None)
 
     def attach(self, name: str, path: Path) -> None:

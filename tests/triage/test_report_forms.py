@@ -13,7 +13,7 @@ from ddrshell.plumbing.text import printable, size_text
 from ddrshell.plumbing.version import __version__
 from ddrshell_plugins.analyze.report.markdown import code, fenced, prose
 from ddrshell_plugins.analyze.report.ticket import _first_that_fit
-from support import threads_only
+from support import phd_files, threads_only
 from support.sample import SAMPLE, ask, sample_session
 from support.threads_only import ACCOUNT, DEADLOCKED, HEALTHY, IDLE, MAIN, text_of, thread
 from support.tickets import ticket
@@ -126,6 +126,18 @@ def test_the_heaps_tables_are_those_of_their_commands(tmp_path):
     assert set(tables) - set(withheld) == {"Jars"}
     assert '"' in str(tables["Class loaders"]) and '"' not in str(withheld)
     assert str(SAMPLE) not in (tmp_path / "page.html").read_text()
+
+
+def test_what_changed_since_a_damaged_dump_is_called_partial(tmp_path):
+    heap = phd_files.Heap()
+    heap.define("shop.Main", references=[heap.new("shop.Cart") for _ in range(300)])
+    (tmp_path / "now.phd").write_bytes(heap.encoded())
+    (tmp_path / "then.phd").write_bytes(heap.encoded()[:-200])
+    session, report = Session(tmp_path / "now.phd"), tmp_path / "ticket.md"
+    session.follow([tmp_path / "then.phd"])
+    assert "then.phd: the file is cut off" in session.problems.drain()[0].message
+    assert ask(f"!analyze --heap --report {report}", session=session).status == 4
+    assert "### What could not be read" in report.read_text()
 
 
 def test_a_dumps_text_stays_text_in_both_forms(tmp_path):
