@@ -17,6 +17,7 @@ from ddrshell.model.roots import NO_ROOTS, RootGroup
 from ddrshell.model.subtypes import is_subtype
 from ddrshell.model.threads import FrameSlot, NamedFrame, RunningThreads, State
 from ddrshell.plumbing.exports import on_first_use
+from ddrshell.plumbing.packages import is_short_for, spelt_out
 from ddrshell.plumbing.text import printable
 
 # Most commands need none of these modules, so a start does not wait for them.

@@ -12,7 +12,8 @@ from ddrshell.api.session import Session
 from ddrshell.plumbing.text import printable, size_text
 from ddrshell.plumbing.version import __version__
 from ddrshell_plugins.analyze.report.markdown import code, fenced, prose
-from support import threads_only
+from ddrshell_plugins.analyze.report.ticket import _first_that_fit
+from support import phd_files, threads_only
 from support.sample import SAMPLE, ask, sample_session
 from support.threads_only import ACCOUNT, DEADLOCKED, HEALTHY, IDLE, MAIN, text_of, thread
 from support.tickets import ticket
@@ -113,16 +114,30 @@ def test_the_heaps_tables_are_those_of_their_commands(tmp_path):
         ("Owners", "!owners", "bytes", "owner"),
         ("Waste", "!waste", "saves", "holder"),
         ("Classes", "!histogram --live --retained", "retained", "class"),
+        ("Packages", "!histogram --live --retained --by package", "retained", "package"),
+        ("Class loaders", "!histogram --live --retained --by loader", "retained", "loader"),
         ("Jars", "!histogram --live --retained --by jar", "retained", "jar"),
         ("Threads", "!threadmemory", "retained", "thread"),
         ("Frames", "!threadmemory --by frame", "retained", "thread"),
     ]:
-        first = ask(command, as_json=True).records[0]
-        assert tables[title][0][0] == size_text(first[size]) and first[name] in tables[title][0][-1], title
+        for cells, each in zip(tables[title][:2], ask(command, as_json=True).records, strict=False):
+            assert cells[0] == size_text(each[size]) and each[name] in cells[-1], title
     withheld = tables_of(page_of(sample_session(), tmp_path, "--heap --no-data"))
     assert set(tables) - set(withheld) == {"Jars"}
     assert '"' in str(tables["Class loaders"]) and '"' not in str(withheld)
     assert str(SAMPLE) not in (tmp_path / "page.html").read_text()
+
+
+def test_what_changed_since_a_damaged_dump_is_called_partial(tmp_path):
+    heap = phd_files.Heap()
+    heap.define("shop.Main", references=[heap.new("shop.Cart") for _ in range(300)])
+    (tmp_path / "now.phd").write_bytes(heap.encoded())
+    (tmp_path / "then.phd").write_bytes(heap.encoded()[:-200])
+    session, report = Session(tmp_path / "now.phd"), tmp_path / "ticket.md"
+    session.follow([tmp_path / "then.phd"])
+    assert "then.phd: the file is cut off" in session.problems.drain()[0].message
+    assert ask(f"!analyze --heap --report {report}", session=session).status == 4
+    assert "### What could not be read" in report.read_text()
 
 
 def test_a_dumps_text_stays_text_in_both_forms(tmp_path):
@@ -145,6 +160,11 @@ def test_any_text_survives_markdown(pieces):
         assert {token.type for token in tokens} <= {"paragraph_open", "text", "code_inline", "paragraph_close"}
         assert "".join(token.content for token in tokens).split() == printable(text).split()
     assert [token.content for token in tokens_of(fenced([text, text]))] == [f"{printable(text)}\n" * 2]
+
+
+def test_a_block_that_is_too_long_for_the_short_form_keeps_its_first_lines():
+    lines = _first_that_fit([f"#{depth} {'é' * 100}" for depth in range(100)], 2000)
+    assert lines[0].startswith("#0 ") and lines[-1] == "... 91 more" and len(fenced(lines).encode()) < 2000
 
 
 def test_no_dump_makes_a_report_large(tmp_path):

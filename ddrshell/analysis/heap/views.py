@@ -1,6 +1,6 @@
 """`session.heap.views`: who is responsible for the memory. What takes a pass over the whole graph is remembered."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from ddrshell.analysis.heap.stages import HeapStages
 from ddrshell.analysis.heap.thread_memory import ThreadMemory
 from ddrshell.analysis.heap.totals import Group, Grouping, Total
 from ddrshell.javalib.library_classes import library_test
+from ddrshell.model.classes import JavaClass
+from ddrshell.plumbing.packages import spelt_out
 from ddrshell.plumbing.problems import remembered
 
 
@@ -40,10 +42,14 @@ class HeapViews:
     def largest_first(self, objects: ObjectSet) -> ObjectSet:
         return ObjectSet(self._heap.index(), self._heap.dominators().largest_first(objects._keys))
 
-    @remembered
     def retained_by_group(self, by: Grouping, by_name: bool) -> dict[Group, Total]:
         """Return what would be freed with all of each group's instances. With `by_name`, namesakes are one group."""
-        return groups.retained_by_group(self._heap, self._graph(), by, by_name)
+        return self.retained_by_groups((by,), by_name)[by]
+
+    @remembered
+    def retained_by_groups(self, groupings: tuple[Grouping, ...], by_name: bool) -> dict[Grouping, dict[Group, Total]]:
+        """Return the same for several groupings in the time of one. The first must be by class."""
+        return groups.retained_by_groups(self._heap, self._graph(), groupings, by_name)
 
     def retained_set(self, objects: ObjectSet) -> ObjectSet:
         """Return all that would be freed with these objects."""
@@ -61,15 +67,19 @@ class HeapViews:
 
     def keepers(self, objects: ObjectSet, by: Grouping, skip: Sequence[str] | None) -> list[groups.Keepers]:
         """Return the nearest dominators that are not the library's, by group. If `skip` is None, the very nearest."""
-        return groups.keepers(self._heap, self.live(objects), by, None if skip is None else library_test(skip))
+        return groups.keepers(self._heap, self.live(objects), by, None if skip is None else self._library(skip))
 
     def ownership(self, skip: Sequence[str] = ()) -> Ownership:
         """Return the fields that own the objects. It has a word for each reference, so only the usual one is kept."""
-        return Ownership(self._heap, self._graph(), library_test(skip)) if skip else self._usual_ownership()
+        return Ownership(self._heap, self._graph(), self._library(skip)) if skip else self._usual_ownership()
 
     @remembered
     def threads(self) -> ThreadMemory:
         return ThreadMemory(self._heap, self._graph())
+
+    def _library(self, skip: Sequence[str]) -> Callable[[JavaClass], bool]:
+        names = [each.name for each in self._heap.layout().classes.values()]
+        return library_test([spelt_out(pattern, names) for pattern in skip])
 
     @remembered
     def _usual_ownership(self) -> Ownership:
