@@ -10,7 +10,7 @@ from support.cores import CAPTURED, LEFT_TO_FULL_TIER, ROOT, full_tier
 
 # Stable, so that a compressed core is unpacked once. Checkouts that share cores still have a cache each.
 os.environ["DDRSHELL_CACHE"] = str(ROOT / ".cores" / "cache")
-os.environ["DDRSHELL_CACHE_MB"] = "2000"
+os.environ["DDRSHELL_CACHE_MB"] = "1500"
 os.environ["DDRSHELL_NOTES"] = str(CAPTURED / "no-notes")
 # CI runs both tiers. This file lists the tests that have passed, so that the second does not run them again.
 PASSED = Path(os.environ["DDRSHELL_PASSED"]) if "DDRSHELL_PASSED" in os.environ else None

@@ -9,7 +9,7 @@ import tomllib
 
 import pytest
 
-from support.cores import ROOT
+from support.cores import ROOT, wide
 
 SAMPLE = ROOT / "sample_dumps" / "jdk25-zgc"
 
@@ -42,7 +42,7 @@ def scripts(tmp_path_factory):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("source", [wheel, git_url])
+@pytest.mark.parametrize("source", [wheel, *wide(git_url)])  # A clone builds every kernel again.
 def test_it_installs_and_reads_a_core(source, scripts, tmp_path):
     run(scripts / "pip", "uninstall", "--quiet", "--yes", "ddrshell", folder=tmp_path)
     run(scripts / "pip", "install", "--quiet", "--no-compile", source(tmp_path), folder=tmp_path)

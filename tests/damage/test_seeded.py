@@ -22,7 +22,7 @@ QUICK += wide("j9-8-gencon", "17-g1-ask", "25-g1-ask", "arm64-17-g1", "ppc64el-1
 def test_seeded_damage(name):
     subject = subject_of(name)
     assert not [outcome for outcome in subject.healthy.values() if outcome.failure or outcome.status == 4]
-    cases = [subject.seeded(seed) for seed in range(5)]
+    cases = [subject.seeded(seed) for seed in range(5 if wide(name) else 3)]
     assert not [case for case in cases if case["failures"]]
 
 

@@ -2,9 +2,7 @@
 
 import pytest
 
-import ddrshell
-from support.cores import core_of
-from support.incidents import IN_THE_FIELD, incident
+from support.incidents import IN_THE_FIELD, judged_once
 
 # In the kit's order, one to a line.
 CASES = [
@@ -43,8 +41,7 @@ CASES = [
 @pytest.mark.parametrize("name", CASES)
 def test_the_first_finding_has_the_cause_and_the_names(name):
     expected = IN_THE_FIELD[name]
-    records = ddrshell.run(ddrshell.open(core_of(incident(name))), "!analyze --heap")
-    found = [record for record in records if record["kind"] == "finding"]
+    found = [record for record in judged_once(name, "!analyze --heap") if record["kind"] == "finding"]
     if expected["cause"] is None:
         assert not found
     else:

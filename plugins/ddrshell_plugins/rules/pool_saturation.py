@@ -19,6 +19,8 @@ def findings(case: Case) -> Iterator[Finding]:
     for pool in case.facts.pools:
         if pool.queued == 0 or not is_saturated(pool):
             continue
+        if not {thread.carrier for thread in case.facts.work.activities}.isdisjoint(pool.workers):
+            continue  # A carrier's own stack says nothing of its work. Pinned carriers have a rule of their own.
         activities = set(map(case.facts.work.activities.get, pool.workers))
         # A small pool that works through a batch is always full, so only waits with no timeout count there.
         is_untimed = all(thread.state == "WAITING" for thread in pool.workers)
