@@ -16,6 +16,7 @@ from ddrshell.compiled.workers import PIECE, WORKERS, in_parallel, pieces, posit
 TOP, UNREACHED = k.TOP, k.UNREACHED
 SIZE_MASK = (1 << k.SIZE_BITS) - 1
 NODE_BITS = 31
+REWRITTEN_BYTES = 24  # for each object, in the arrays that are written more than once
 
 
 class DfsOrder(NamedTuple):
@@ -136,6 +137,8 @@ def numbered(graph: list[Edges], roots: Array, control: Array) -> DfsOrder:
     edges = graph.pop()
     count = len(edges.offsets) - 1
     numbers, above, semis = (scratch.zeros(count + 1, np.int32) for _ in range(3))
+    # Memory goes first to the arrays that are rewritten. The next two are filled in sequence, and seldom far.
+    work = scratch.zeros(2 * (count + 1), np.int32).reshape(-1, 2)
     stack = scratch.zeros(3 * min(count, len(edges.targets) // 2 + 1), np.uint32).reshape(-1, 3)
     late_edges = scratch.zeros(len(edges.targets), np.int64)
     landmarks = np.append(edges.offsets[:: 1 << k.LANDMARK_BITS], edges.offsets[-1])
@@ -145,6 +148,6 @@ def numbered(graph: list[Edges], roots: Array, control: Array) -> DfsOrder:
     next_places, ends = np.zeros((2, 1 << BUCKET_BITS), np.int64)
     largest = distribute(late_edges[:late], 32 + low_bits, next_places, ends)
     sort_buckets(late_edges[:late], ends, np.zeros(1 << low_bits, np.int64), scratch.zeros(largest, np.int64))
-    work = scratch.zeros(2 * used, np.int32).reshape(-1, 2)
+    work = work[:used]
     k.dominate(late_edges[:late], semis[:used], above[:used], work, np.zeros(k.RING_SIZE, np.int64), control)
     return DfsOrder(numbers[:count], above[:used], work, semis[:used])

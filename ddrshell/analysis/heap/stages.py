@@ -145,8 +145,9 @@ class HeapStages:
         import numpy as np
 
         from ddrshell.analysis.heap import graph_cache
-        from ddrshell.analysis.heap.dominators import Dominators, numbered
+        from ddrshell.analysis.heap.dominators import REWRITTEN_BYTES, Dominators, numbered
         from ddrshell.analysis.heap.roots import CONSERVATIVE
+        from ddrshell.compiled import scratch
         from ddrshell.compiled.workers import meanwhile
 
         graph = self.graph()
@@ -154,6 +155,8 @@ class HeapStages:
         self._cached_tree = graph_cache.load(key) if self._cached else None
         if self._cached_tree:
             return Dominators(**self._cached_tree)
+        if scratch.room() < graph.index.count * REWRITTEN_BYTES:
+            self.reach()  # This moves the graph to the cache. It is only read from here on, so it can spare its memory.
         roots, edges = np.concatenate([graph.root_nodes(), graph.root_nodes(CONSERVATIVE)]), [graph.edges]
         if self.layout().listed:
             from ddrshell.analysis.heap.rootless import dominating_edges
