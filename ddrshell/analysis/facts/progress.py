@@ -16,7 +16,7 @@ Pace = Literal["idle", "stuck", "slow", "spinning", "working"]
 Mechanism = Literal["map", "regex", "polling", "loop"]
 Stacks = Mapping[JavaThread, Sequence[Frame]]
 
-HIDDEN = ("$$Lambda", "java.lang.invoke.")  # in the classes of frames that only some kinds of dump show
+HIDDEN = re.compile(r"\$\$Lambda|java\.lang\.invoke\.")  # in the classes of frames that only some kinds of dump show
 BURNING = 0.1  # of a processor. One that is ready to run at every look needs none, as the machine may be overloaded.
 BURNING_IN_NATIVE = 0.5  # A call that may block counts as a spin only if it plainly does not.
 RECHECKING = 0.0005  # of a processor, that a blocked thread uses to look at its monitor now and then
@@ -37,25 +37,34 @@ class Progress(NamedTuple):
     repeats: bool = False  # Its registers and its stack were the same in two samples, though it ran in between.
 
 
+class Sighting(NamedTuple):
+    """A thread in one dump of a series."""
+
+    thread: JavaThread
+    frames: Sequence[Frame]
+    calls: str  # the program's own frames, without the line of the innermost; "" if it has no frame
+    line: int
+
+
 def progress_in_dumps(
     series: Sequence[tuple[Stacks, float | None]], idle: Container[JavaThread]
 ) -> dict[JavaThread, Progress]:
     """Return the progress of each thread of the last dump that is in the one before. Each comes with its age."""
-    indexes = [(_by_identity(stacks), stacks, age) for stacks, age in series[-2::-1]]
+    *earlier, present = (_sightings(stacks) for stacks, _ in series)
+    indexes = [(_by_identity(seen), age) for seen, (_, age) in zip(earlier, series, strict=False)][::-1]
     progress = {}
-    for thread, frames in series[-1][0].items():
-        track, seconds = [(thread, frames)], None
-        for index, stacks, age in indexes:
+    for last in present:
+        thread, track, seconds = last.thread, [last], None
+        for index, age in indexes:
             before = index.get(thread.java_id) or index.get(thread.name)
-            if before is None or (before.java_id and thread.java_id and before.java_id != thread.java_id):
+            if before is None or (before.thread.java_id and thread.java_id and before.thread.java_id != thread.java_id):
                 break
             # A trouble may have begun within the series, so the looks before it do not count.
-            if len(track) >= ENOUGH_LOOKS and _stays(track) and not _stays([(before, stacks[before]), *track]):
+            if len(track) >= ENOUGH_LOOKS and not _stays([before, *track]) and _stays(track):
                 break
-            track, seconds = [(before, stacks[before]), *track], age
+            track, seconds = [before, *track], age
         if len(track) > 1:
-            judged = _judged_by_stacks(track, seconds)
-            progress[thread] = _unless_idle(judged, thread in idle)
+            progress[thread] = _unless_idle(_judged_by_stacks(track, seconds), thread in idle)
     return progress
 
 
@@ -98,41 +107,52 @@ def _unless_idle(progress: Progress, is_idle: bool) -> Progress:
     return progress._replace(pace="idle") if is_idle and progress.pace in ("stuck", "slow") else progress
 
 
-def _by_identity(stacks: Stacks) -> dict[object, JavaThread]:
-    names = Counter(thread.name for thread in stacks)
-    by_name: dict[object, JavaThread] = {thread.name: thread for thread in stacks if names[thread.name] == 1}
-    return by_name | {thread.java_id: thread for thread in stacks if thread.java_id}
+def _sightings(stacks: Stacks) -> list[Sighting]:
+    distinct = {id(frames): frames for frames in stacks.values()}  # Threads at one place share their frames.
+    places = {key: _place(frames) for key, frames in distinct.items()}
+    return [Sighting(thread, frames, *places[id(frames)]) for thread, frames in stacks.items()]
+
+
+def _place(frames: Sequence[Frame]) -> tuple[str, int]:
+    shown = shown_frames(frames)
+    own = [frame for frame in shown if not is_library(frame)] or shown
+    if not own:
+        return "", 0
+    callers = (f"{frame.method.full_name}:{frame.line}" for frame in own[1:])
+    return " ".join((own[0].method.full_name, *callers)), own[0].line or 0
+
+
+def _by_identity(sightings: Sequence[Sighting]) -> dict[object, Sighting]:
+    names = Counter(each.thread.name for each in sightings)
+    by_name: dict[object, Sighting] = {each.thread.name: each for each in sightings if names[each.thread.name] == 1}
+    return by_name | {each.thread.java_id: each for each in sightings if each.thread.java_id}
 
 
 def shown_frames(frames: Sequence[Frame]) -> list[Frame]:
     """Return the frames that every kind of dump shows."""
-    return [frame for frame in frames if not any(part in frame.method.class_name for part in HIDDEN)]
+    return [frame for frame in frames if not HIDDEN.search(frame.method.class_name)]
 
 
-def _stays(track: Sequence[tuple[JavaThread, Sequence[Frame]]]) -> bool:
+def _stays(track: Sequence[Sighting]) -> bool:
     """Return whether the program's own frames are the same each time, the innermost within a few lines."""
-    owns = [
-        [frame for frame in shown_frames(frames) if not is_library(frame)] or shown_frames(frames)
-        for _, frames in track
-    ]
-    if not all(owns):
+    if not track[0].calls or any(each.calls != track[0].calls for each in track):
         return False
-    places = {(own[0].method.full_name, *((each.method.full_name, each.line) for each in own[1:])) for own in owns}
-    lines = [own[0].line or 0 for own in owns]
-    runs = all(thread.state == "RUNNABLE" and frames[0].kind != "native" for thread, frames in track)
-    return len(places) == 1 and max(lines) - min(lines) <= (LOOP_LINES if runs else 0)
+    lines = [each.line for each in track]
+    runs = all(each.thread.state == "RUNNABLE" and each.frames[0].kind != "native" for each in track)
+    return max(lines) - min(lines) <= (LOOP_LINES if runs else 0)
 
 
-def _judged_by_stacks(track: Sequence[tuple[JavaThread, Sequence[Frame]]], seconds: float | None) -> Progress:
-    (first, _), (last, frames) = track[0], track[-1]
+def _judged_by_stacks(track: Sequence[Sighting], seconds: float | None) -> Progress:
+    first, last, frames = track[0].thread, track[-1].thread, track[-1].frames
+    states, stacks = {each.thread.state for each in track}, [each.frames for each in track]
     cpu = (
         None if first.cpu_seconds is None or last.cpu_seconds is None else max(last.cpu_seconds - first.cpu_seconds, 0)
     )
     if first.elapsed_seconds is not None and (last.elapsed_seconds or 0) > first.elapsed_seconds:
         seconds = (last.elapsed_seconds or 0) - first.elapsed_seconds
     share, stays = cpu / seconds if cpu is not None and seconds else None, _stays(track)
-    is_runnable = all(thread.state == "RUNNABLE" for thread, _ in track)
-    is_native = any(stack and stack[0].kind == "native" for _, stack in track)
+    is_runnable = states == {"RUNNABLE"}
+    is_native = any(stack and stack[0].kind == "native" for stack in stacks)
     burns = (is_runnable and not is_native and cpu != 0) or (share or 0) >= (
         BURNING_IN_NATIVE if is_native else BURNING
     )
@@ -140,12 +160,11 @@ def _judged_by_stacks(track: Sequence[tuple[JavaThread, Sequence[Frame]]], secon
     if not frames:  # It is one of the VM's own.
         pace = "working" if cpu else "idle"
     elif burns:
-        stacks = [stack for _, stack in track]
         pace = "spinning" if is_runnable and stays and _loops(stacks, share is not None) else "working"
     elif stays and (not cpu or (last.state == "BLOCKED" and (share or 0) < RECHECKING)):
         pace = "stuck"
     else:
-        pace = "slow" if stays or (frames and not any(thread.state == "RUNNABLE" for thread, _ in track)) else "working"
+        pace = "slow" if stays or "RUNNABLE" not in states else "working"
     return Progress(pace, len(track), seconds, cpu, not stays)
 
 
