@@ -1,4 +1,4 @@
-"""!leaks under a limit on its data, and on heaps near the machine's memory. Their cores take 6 and 15 GB."""
+"""!leaks under a limit on its data, and on heaps near the machine's memory. Their cores take up to 19 GB."""
 
 import shutil
 from collections.abc import Iterator
