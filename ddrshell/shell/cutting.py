@@ -36,7 +36,7 @@ def tokens(
     Example:
         !findvm | tokens 1,-1
     """
-    spans = [_span(part) for part in positions.replace(" ", "").split(",")]
+    spans = [_span(part) for part in re.split(r"\s*,\s*|\s+", re.sub(r"\s*\.\.\s*", "..", positions))]
 
     def cut(line: str) -> str | None:
         words = line.split()

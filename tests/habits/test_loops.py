@@ -18,6 +18,7 @@ def plugins(tmp_path_factory):
     ("cut", "expected"),
     [
         ("tokens 2", ["Two"]),
+        ("tokens 2 2", ["Two Two"]),
         ("tokens -1", ["-Xmx", "alone"]),
         ("tokens 3..-1,1", ["three -Xmx one", "alone"]),
         ("tokens -9..-3", ["one Two"]),
