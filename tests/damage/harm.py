@@ -10,6 +10,7 @@ from ddrshell.api import session
 from ddrshell.target import dump, symbols
 from ddrshell.target.cache import CachedValues
 from ddrshell.target.elf_core import core
+from ddrshell.target.watching import Watch
 
 THRESHOLDS = {
     "backends.hotspot.lazy.MIN_BULK": 1,
@@ -65,6 +66,9 @@ def harmed(path, harm):
         with path.open("rb") as file:
             return overwritten(mmap.mmap(file.fileno(), harm.length, access=mmap.ACCESS_COPY))
 
+    def watch_whole(wanted, _):
+        return Watch(wanted, map_file(wanted))  # Beside a cut mapping, the file would seem to have grown.
+
     def overlaid_harmed(original, changes):
         altered = overlaid(original, changes)  # `!set` maps the file anew.
         overwritten(altered.memory.extents[0].buffer)
@@ -84,6 +88,7 @@ def harmed(path, harm):
 
     with (
         patch.object(dump, "map_file", map_harmed),
+        patch.object(dump, "Watch", watch_whole),
         patch.object(core, "CachedValues", _no_facts),
         patch.object(session, "overlaid", overlaid_harmed),
         patch.object(core, "index_core", index_harmed),

@@ -115,6 +115,8 @@ def fault_in(status, output, text):
         return f"a raw control character in {text[max(control.start() - 60, 0) : control.end()]!r}"
     if python := re.search(r"\.py:\d+: \w*Warning: .*|Traceback \(most", text):
         return f"Python's own output: {python[0]}"
+    if "changed while it was open" in output:  # No case changes a file, and the refusal would hide its damage.
+        return "a file that is as it was is said to have changed"
     try:
         records = json.loads(f"[{','.join(output.splitlines())}]", parse_constant=refuse)
     except ValueError as error:

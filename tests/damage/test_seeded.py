@@ -75,6 +75,7 @@ def test_damage_reaches_the_commands_and_leaves_no_trace():
     [
         (0, '{"kind": "value", "value": NaN}\n', "", "invalid JSON"),
         (0, "", "name\x1b[2J\n", "raw control character"),
+        (1, '{"kind": "error", "message": "the file changed while it was open"}\n', "", "said to have changed"),
         (0, '{"kind": "problem"}\n', "", "status 0 with records that mean 4"),
         (4, '{"kind": "error"}\n', "", "status 4 with records that mean 1"),
         (0, '{"kind": "total", "partial": true}\n', "", "says it is partial"),

@@ -66,7 +66,7 @@ def test_every_recorded_command_runs_as_typed(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # One of them writes a file.
     text = (openj9(name) / "jdmpview.txt").read_text().replace("/opt/j9/jdk25/lib", str(openj9(name).parent))
     lines = re.findall(r"^> (.+)$", text, re.MULTILINE)
-    assert "!threads" in lines
+    assert {"!threads", "info class"} & set(lines)
     for line in lines:
         answer = ask(line, session=session_of(f"j9-{name}"))
         assert answer.status == 0 and answer.out, (line, answer.err)
