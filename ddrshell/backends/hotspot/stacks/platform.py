@@ -85,8 +85,9 @@ class PlatformStacks:
         return steps
 
     def _took_signal(self, thread: JavaThread) -> bool:
-        native = self._native_thread(thread.native_id)
-        return bool(self._target.signal) and native is next(iter(self._target.threads.values()))
+        if not self._target.signal:  # Asked first, as finding one thread's record pairs those of all threads.
+            return False
+        return self._native_thread(thread.native_id) is next(iter(self._target.threads.values()))
 
     def _unwind_from_registers(self, thread: JavaThread, has_anchor: bool) -> list[Step] | None:
         native = self._native_thread(thread.native_id)

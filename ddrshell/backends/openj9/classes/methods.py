@@ -66,7 +66,6 @@ class OpenJ9Method(RomMethod):
 
     def __init__(self, owner: "OpenJ9Class", index: int, method: Struct) -> None:
         self.owner, self._index = owner, index
-        self.constant_pool = constant_pool_of(method)
         self.bytecode_start = method["bytecodes"]
         header = method.types.view("J9ROMMethod", self.bytecode_start - method.types.size("J9ROMMethod"))
         super().__init__(owner.classes.rom, header, method.address)
