@@ -1,6 +1,7 @@
 """Keeps the tests out of the user's cache, says what the quick tier leaves out, and runs no test twice in CI."""
 
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -17,6 +18,32 @@ PASSED = Path(os.environ["DDRSHELL_PASSED"]) if "DDRSHELL_PASSED" in os.environ 
 # A background job ignores Ctrl-C and hangups, and so would each shell that the tests start.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    """A cache that no other worker writes to. It is empty but for the kernels, which take long to compile."""
+    kernels, cache = Path(os.environ["DDRSHELL_CACHE"], "kernels"), tmp_path / "cache"
+    kernels.mkdir(0o700, parents=True, exist_ok=True)
+    cache.mkdir(0o700)
+    (cache / "kernels").symlink_to(kernels)
+    monkeypatch.setenv("DDRSHELL_CACHE", str(cache))
+    return cache
+
+
+@pytest.fixture
+def used_once(request):
+    """Given the folder of a large core that no other test reads, it has that deleted if the test passes."""
+    folders, failed = [], request.session.testsfailed
+
+    def mark(folder):
+        folders.append(folder)
+        return folder
+
+    yield mark
+    if request.session.testsfailed == failed:
+        for folder in folders:
+            shutil.rmtree(folder)
 
 
 def pytest_collection_modifyitems(items):

@@ -28,9 +28,9 @@ def test_a_contended_tomcat_on_openj9():
 
 
 def test_a_busy_javac_has_no_finding():
-    """A dump in the midst of a pause may be partial, and is as healthy."""
+    """A dump in the midst of a pause may be partial, and is as healthy. Its running thread may be an observation."""
     done = shell(core_of(program(HERE / "Compiling.java", 21, "-Xmx256m")), "-c", "!analyze --heap")
-    assert done.returncode in (0, 4) and done.stdout.startswith("No finding")
+    assert done.returncode in (0, 4) and "\nNo finding" in f"\n{done.stdout}"
 
 
 def test_a_drained_pool_and_redeployed_applications_give_both_causes():

@@ -1,8 +1,5 @@
 """The graph that one process leaves in the cache for the next."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -23,15 +20,9 @@ LINES = [
 
 
 @pytest.fixture(autouse=True)
-def cache(tmp_path, monkeypatch):
-    """Of its own, but for the kernels."""
-    kernels = Path(os.environ["DDRSHELL_CACHE"], "kernels")
-    kernels.mkdir(0o700, parents=True, exist_ok=True)
-    (tmp_path / "cache").mkdir(0o700)
-    (tmp_path / "cache" / "kernels").symlink_to(kernels)
-    monkeypatch.setenv("DDRSHELL_CACHE", str(tmp_path / "cache"))
+def cache(own_cache, monkeypatch):
     monkeypatch.setattr("ddrshell.analysis.heap.stages.MIN_CACHED_OBJECTS", 0)
-    return tmp_path / "cache"
+    return own_cache
 
 
 def answers(name, lines=LINES):

@@ -114,7 +114,7 @@ def test_an_interior_address_names_the_object_and_the_field(name):
     assert (found["address"], found["inside"]) == (specimen["address"], "field huge")
 
 
-def test_file_backed_arrays_give_the_same_answer():
+def test_file_backed_arrays_give_the_same_answer(own_cache):
     command = core_of(leaky()), "-c", "!leaks", "-c", "!referrers Leaky.holder"
     assert shell(*command, env=os.environ | {"DDRSHELL_ARRAY_MB": "0"}).stdout == shell(*command).stdout
-    assert list(Path(os.environ["DDRSHELL_CACHE"], "scratch").iterdir()) == []
+    assert list((own_cache / "scratch").iterdir()) == []

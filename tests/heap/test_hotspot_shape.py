@@ -77,8 +77,8 @@ def test_every_class_agrees_with_the_serviceability_agent(name):
         (8, ("-XX:+UseConcMarkSweepGC", "-XX:-UseCompressedOops")),
     ],
 )
-def test_dead_objects_of_unloaded_classes_are_passed_over(jdk, options):
-    folder = program(HERE / "Unloading.java", jdk, *options, *CONCURRENT)
+def test_dead_objects_of_unloaded_classes_are_passed_over(jdk, options, used_once):
+    folder = used_once(program(HERE / "Unloading.java", jdk, *options, *CONCURRENT))
     assert int(printed(folder)["unloaded"]) > 0
     assert Session(core_of(folder)).vm.heap_shape.unwalkable() is None
     found, problems = walked(folder)
@@ -94,9 +94,9 @@ def test_dead_objects_of_unloaded_classes_are_passed_over(jdk, options):
         (25, (UNLOCK, "-XX:+UseEpsilonGC")),
     ],
 )
-def test_buffers_end_where_they_do_with_no_room_kept_for_prefetching(jdk, options):
+def test_buffers_end_where_they_do_with_no_room_kept_for_prefetching(jdk, options, used_once):
     question = ["GC.class_histogram -all"]
-    folder = program(HERE / "Unloading.java", jdk, *options, "-XX:TieredStopAtLevel=1", ask=question)
+    folder = used_once(program(HERE / "Unloading.java", jdk, *options, "-XX:TieredStopAtLevel=1", ask=question))
     found, problems = walked(folder)
     assert not problems
     assert without_fillers(found) == without_fillers(reported((folder / "GC.class_histogram.txt").read_text()))
@@ -112,8 +112,8 @@ def test_buffers_end_where_they_do_with_no_room_kept_for_prefetching(jdk, option
         (21, "Serial", "full"),
     ],
 )
-def test_a_dump_taken_during_collections_is_right_or_says_that_it_may_not_be(jdk, collector, kind):
-    folder = program(HERE / "Collecting.java", jdk, f"-XX:+Use{collector}GC", arguments=(kind,))
+def test_a_dump_taken_during_collections_is_right_or_says_that_it_may_not_be(jdk, collector, kind, used_once):
+    folder = used_once(program(HERE / "Collecting.java", jdk, f"-XX:+Use{collector}GC", arguments=(kind,)))
     found, problems = walked(folder)
     if found["Collecting$Counted", "count"] != int(printed(folder)["counted"]):
         assert any("the dump was taken while" in problem.message for problem in problems)

@@ -18,15 +18,7 @@ from support.sample import SAMPLE
 
 ORDERS = "!instances scenario.Order --count"
 
-
-@pytest.fixture(autouse=True)
-def cache(tmp_path, monkeypatch):
-    """Of its own, but for the kernels."""
-    kernels = os.path.join(os.environ["DDRSHELL_CACHE"], "kernels")
-    os.makedirs(kernels, 0o700, exist_ok=True)
-    (tmp_path / "cache").mkdir(0o700)
-    (tmp_path / "cache" / "kernels").symlink_to(kernels)
-    monkeypatch.setenv("DDRSHELL_CACHE", str(tmp_path / "cache"))
+pytestmark = pytest.mark.usefixtures("own_cache")
 
 
 def heap_start(data):

@@ -34,7 +34,7 @@ def test_a_snapshot_matches_the_truth_and_the_jvm_still_answers(name):
     assert '"hot-holder"' in (folder / "after.txt").read_text()
 
 
-def test_it_is_of_one_moment_and_says_how_long_it_took():
+def test_it_is_of_one_moment_and_says_how_long_it_took(own_cache):
     with running(RUNNING, 1) as jvm:
         for _ in range(3):
             before, done = (
@@ -43,7 +43,7 @@ def test_it_is_of_one_moment_and_says_how_long_it_took():
             )
             assert before <= int(done.stdout.split()[0]) <= ticks(jvm)
             assert "Running.lambda$main" in done.stdout and re.search(r"was stopped for \d+\.\d\d s", done.stderr)
-    assert list(Path(os.environ["DDRSHELL_CACHE"], "scratch").iterdir()) == []
+    assert list((own_cache / "scratch").iterdir()) == []
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT, signal.SIGSTOP])

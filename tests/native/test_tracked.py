@@ -1,7 +1,6 @@
 """HotSpot's blocks under native memory tracking, against jcmd and what the programs say of themselves."""
 
 import re
-import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -47,10 +46,9 @@ def test_the_sample_needs_no_jdk():
 
 
 @pytest.mark.parametrize(("jdk", "level"), [(21, "summary"), (25, "detail")])
-def test_a_busy_program_has_no_damage(jdk, level):
-    folder = buffers(jdk, level, 200, "busy")
+def test_a_busy_program_has_no_damage(jdk, level, used_once):
+    folder = used_once(buffers(jdk, level, 200, "busy"))
     found = records(folder, "!memtag --corrupt", "!findallcallsites", "!findfreedcallsites")
-    shutil.rmtree(folder)  # It takes half a GB, and no other test reads it.
     assert [record for record in found if record["kind"] == "memtag"] == []
     assert next(record for record in found if record["kind"] == "total")["blocks"] > 20_000
 
