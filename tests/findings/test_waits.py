@@ -173,6 +173,15 @@ def test_a_second_dump_tells_a_stopped_peer_from_one_that_answers(group, cpu, ex
     assert causes == (["blocked_on_io"] if expected else []), records
 
 
+@pytest.mark.parametrize(
+    ("cpu", "age", "kind"), [(30_000, 100, "observation"), (1000, 100, "finding"), (150, 1, "finding")]
+)
+def test_one_moment_does_not_accuse_the_peer_of_a_client_that_has_been_busy(cpu, age, kind):
+    records = ddrshell.run(opened(dump_text(CALLERS, LINK, cpu=cpu, age=age)), "!analyze")
+    (found,) = (record for record in records if record.get("cause") == "blocked_on_io")
+    assert found["kind"] == kind and "--samples" in " ".join(found["evidence"])
+
+
 @pytest.mark.parametrize("name", WAITS | SIGNALS)
 def test_a_staged_wait_is_followed_through_its_objects(name):
     records, expected = judged_once(name, "!analyze"), (WAITS | SIGNALS)[name]

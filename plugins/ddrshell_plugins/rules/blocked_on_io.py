@@ -16,6 +16,8 @@ LEAST_QUEUED_IF_UNTIMED = 5  # tasks behind a pool whose threads may all wait fo
 LEAST_BEHIND = 2  # threads behind one that may wait for ever
 SHORT_TIMEOUT = 10  # seconds. A batch whose calls give up sooner gets on, whatever its peer does.
 LIVELY = 0.02  # of its lifetime on a processor. A thread that has had so much has been getting answers.
+LIVELY_RELAY = 0.1  # the same for a client's I/O thread, which handles the answers of all its callers
+RELAY_START = 0.2  # seconds on a processor, which such a thread may take just to connect
 CALLS = ("socket read", "socket connect", "reply")
 LONG = 10  # seconds without waking, after which even one thread that work waits for is no chance
 LASTING = ("socket write", "pipe write", "file lock", "child process")  # A thread is seldom seen in these by chance.
@@ -78,9 +80,12 @@ def _may_be_in_flight(case: Case, stall: Stall) -> bool:
     if pool and is_saturated(pool) and pool.queued != 0:
         is_batch = not serves_request(case.facts.frames[stall.threads[0]])
         return is_batch and stall.timeout is not None and stall.timeout <= SHORT_TIMEOUT
+    if relay := stall.relay:
+        busy, life = relay.cpu_seconds or 0, relay.elapsed_seconds
+        return life is not None and busy >= max(LIVELY_RELAY * life, RELAY_START)
     times = ((thread.cpu_seconds or 0, thread.elapsed_seconds) for thread in stall.threads)
     lively = sum(1 for used, age in times if age and used >= LIVELY * age)
-    return not stall.relay and (bool(stall.timed) or lively > len(stall.threads) / 2)
+    return bool(stall.timed) or lively > len(stall.threads) / 2
 
 
 def _stuck_for(case: Case, stall: Stall) -> list[float]:
