@@ -53,9 +53,15 @@ def _is_being_answered(waits: Waits, thread: JavaThread) -> bool:
     if is_needed(waits.frames[thread], waits.pools.get(thread)) or waits.graph.stuck_behind([thread]):
         return False
     client = waits.own_frames(thread)[0].method.class_name
-    running = (t for t in waits.others([thread]) if t.state == "RUNNABLE" and waits.blocking(t).kind not in ON_NETWORK)
-    inside = (t for t in running if waits.is_in(t, client))
+    inside = (t for t in waits.others([thread]) if _is_under_way(waits, t) and waits.is_in(t, client))
     return any(OF_NETWORK.search(frame.method.class_name) for other in inside for frame in waits.frames[other])
+
+
+def _is_under_way(waits: Waits, thread: JavaThread) -> bool:
+    """Return whether a thread is running, or only needs a lock that is free or whose holder is running."""
+    holders = waits.graph.waits_for(thread)
+    ahead = holders if holders or thread.state == "BLOCKED" else [thread]
+    return all(each.state == "RUNNABLE" and waits.blocking(each).kind not in ON_NETWORK for each in ahead)
 
 
 def _is_answered_soon(waits: Waits, thread: JavaThread) -> bool:
