@@ -34,6 +34,13 @@ def loaded(stage):
 
 
 @state("JettySite")
+def loaded_moments(stage):
+    server, port = jetty(stage)
+    browse(stage, port, "/page", 16)
+    stage.snapshot(**dict.fromkeys("abcdefgh", server))
+
+
+@state("JettySite")
 def backend_stopped(stage):
     backend, backend_port = jetty(stage)
     server, port = jetty(stage, backend_port)
@@ -82,3 +89,7 @@ def test_uploads_stall(watched):
 def test_search_backtracks(watched):
     finding = only(findings(search_backtracks, "server", watched), "busy_loop")
     assert len(finding["threads"]) == 1 and "JettySite.handle" in told(finding)
+
+
+def test_a_selector_that_is_caught_at_work_is_no_busy_loop(watched):
+    assert [finding for moment in "abcdefgh" for finding in findings(loaded_moments, moment, watched)] == []

@@ -53,6 +53,14 @@ def test_light_looks_tell_the_paces_apart_and_a_packed_snapshot_keeps_them(tmp_p
     )
 
 
+@pytest.mark.parametrize(("answer_ms", "expected"), [(500, ["blocked_on_io"]), (3, [])])
+def test_light_looks_tell_short_calls_from_a_slow_peer(answer_ms, expected):
+    with running(PACES.with_name("Calls.java"), answer_ms, options=SMALL) as jvm:
+        found = of_kind(answer("--pid", jvm.pid, "--samples", 3, "!analyze"), "finding")
+    # The snapshot may fall between two calls, where it shows only a queue for the lock.
+    assert [each["cause"] for each in found if expected or each["cause"] != "bottleneck"] == expected
+
+
 def test_thread_dumps_tell_the_paces_apart(tmp_path):
     files = [tmp_path / f"{number}.txt" for number in range(3)]
     with running(PACES, "spinner", "regex", "sorter", "stuck", "slow", options=SMALL) as jvm:

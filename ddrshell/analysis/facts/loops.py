@@ -115,17 +115,19 @@ def _suspects(
         return {}
     carriers = {thread.carrier for thread in stacks}
     used = {thread: _used(thread, progress) for thread, frames in stacks.items() if frames and thread not in carriers}
-    families = defaultdict[str, float](float)
+    families = defaultdict[str, dict[JavaThread, float]](dict)
     for thread, seconds in used.items():
-        families[_family(thread)] += seconds or 0
+        families[_family(thread)][thread] = seconds or 0
+    sums = {name: sum(family.values()) for name, family in families.items()}
     # What the main thread has used went into starting the program, unless it is still at it.
     total = sum(seconds or 0 for thread, seconds in used.items() if thread.name != "main" or _runs(thread, stacks))
     most, suspects = max((seconds or 0 for seconds in used.values()), default=0), dict[JavaThread, Suspect]()
     for thread in sorted(running, key=lambda each: -(used[each] or 0)):
-        seconds, together = used[thread], families[_family(thread)]
+        seconds, together = used[thread], sums[_family(thread)]
         burns = None if seconds is None else together >= BURNING and seconds >= min(HOT * most, BURNING_ANYWAY)
         if len(suspects) < MAX_SUSPECTS and (burns or _runs(thread, stacks)):
-            suspects[thread] = Suspect(vm, thread, stacks, burns, burns and total - together <= COMPANY * together)
+            is_alone = burns and total - together <= COMPANY * together
+            suspects[thread] = Suspect(vm, thread, stacks, burns, is_alone, families[_family(thread)])
     return suspects
 
 

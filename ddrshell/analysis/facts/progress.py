@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
-from itertools import groupby, takewhile
+from itertools import groupby, pairwise, takewhile
 from typing import Literal, NamedTuple
 
 from ddrshell.javalib.frames import is_library
@@ -35,6 +35,7 @@ class Progress(NamedTuple):
     cpu_seconds: float | None  # that it used in that time; None if the dumps do not tell
     has_moved: bool | None = None  # from where it is now; None if the looks cannot tell
     repeats: bool = False  # Its registers and its stack were the same in two samples, though it ran in between.
+    wakes: float | None = None  # in a second, between the two light looks with the fewest; None for a series of dumps
 
 
 class Sighting(NamedTuple):
@@ -79,8 +80,13 @@ def progress_in_looks(
         if len(seen) > 1 and thread not in carriers:
             readings = [look.threads[number] for look in seen]
             judged = _judged_by_readings(thread, frames, readings, seen[-1].time - seen[0].time, vm)
-            progress[thread] = _unless_idle(judged, thread in idle)
+            progress[thread] = _unless_idle(judged._replace(wakes=_least_wakes(seen, number)), thread in idle)
     return progress
+
+
+def _least_wakes(looks: Sequence[Look], number: int) -> float | None:
+    steps = ((a.threads[number].sleeps, b.threads[number].sleeps, b.time - a.time) for a, b in pairwise(looks))
+    return min(((after - before) / seconds for before, after, seconds in steps if seconds > 0), default=None)
 
 
 def mechanism_of(frames: Sequence[Frame]) -> Mechanism | None:

@@ -1,7 +1,7 @@
 """What shows in one dump that a thread will not get on: the objects in its frames, and the code of its loops."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice, pairwise
@@ -71,9 +71,18 @@ class Sign(NamedTuple):
 class Suspect:
     """A thread that may spin. Where its processor time is unknown, `burns` and `is_alone` are None."""
 
-    def __init__(self, vm: Vm, thread: JavaThread, stacks: Stacks, burns: bool | None, is_alone: bool | None) -> None:
+    def __init__(
+        self,
+        vm: Vm,
+        thread: JavaThread,
+        stacks: Stacks,
+        burns: bool | None,
+        is_alone: bool | None,
+        family: Mapping[JavaThread, float],
+    ) -> None:
         self._vm, self._thread, self._stacks, self._frames = vm, thread, stacks, stacks[thread]
         self._burns, self._is_alone = burns, is_alone  # Alone, it has no other threads that might give it work.
+        self._family = family  # the processor time of the threads that are named like it, which count as one
 
     def sign(self, exceptions: Callable[[], Sequence[ExceptionGroup]]) -> Sign | None:
         runs = self._thread.state == "RUNNABLE"
@@ -176,7 +185,7 @@ class Suspect:
 
     def _selector(self) -> Sign | None:
         loop = next((each for each in self._loops if each.makes(SELECTS)), None)
-        if loop is None or not self._is_alone or self._was_asleep():
+        if loop is None or not self._is_alone or self._was_asleep() or self._family_works_elsewhere(loop):
             return None
         for selector in islice((each for each in self._near if each.java_class.extends(SELECTOR)), 1):
             ready = ready_operations(selector)
@@ -192,6 +201,11 @@ class Suspect:
                 return None
             return Sign("selector", f"{words}; no other thread is at work", loop.frame, selector)
         return None
+
+    def _family_works_elsewhere(self, loop: CodeLoop) -> bool:
+        """Return whether threads outside a loop have used most of its family's time, as in a pool that also selects."""
+        inside = (t for t in self._family if any(frame.method == loop.frame.method for frame in self._stacks[t]))
+        return sum(self._family[thread] for thread in inside) < sum(self._family.values()) / 2
 
     def _input(self) -> Sign | None:
         for loop in self._loops[:2]:

@@ -17,7 +17,7 @@ Activity = Literal["idle", "running", "contending", "borrowing", "reading", "wai
 Stacks = Sequence[tuple[Sequence[Frame], Sequence[JavaThread]]]  # each stack, with the threads that have it
 
 DEEP = 6  # frames of the program's own. A loop that waits for work has fewer beneath it.
-BORROWS = re.compile(r"(?i)borrow|(?<!re)lease|checkout|acquire|\b(reserve|allocate)|get\w*connection|getresource")
+BORROWS = re.compile(r"(?i)borrow|(?<!re)lease|checkout|acquire|\b(reserve(?!d)|allocate)|get\w*connection|getresource")
 RECEIVES = re.compile(r"(?i)receive|dequeue|^take|^poll$|(get|next|await|waitFor)(task|work|job|message|event)")
 NAMES_WORK = re.compile(r"(Task|Work|Job|Message|Event)s?$")  # To acquire one of these is not to borrow.
 # A method that has asked another party for something, and waits for the answer.

@@ -126,6 +126,9 @@ def _finding(case: Case, stall: Stall) -> Finding:
     if stuck := _stuck_for(case, stall):
         span = f" in {min(stuck):.0f} s" if min(stuck) >= 1 else ""
         evidence.append(Measure(len(stuck), "thread", f"not seen to move{span}"))
+    elif stall.timed is False and facts.waits_briefly(held_up):
+        evidence.append("each woke many times a second between the looks, so these are short calls that get answers")
+        rank = Rank.OBSERVATION
     elif all(thread in facts.progress for thread in threads):
         evidence.append("they have run between the looks, so the other end is slow and has not stopped")
         if not (stall.timed or stall.behind or (pool and pool.queued)):

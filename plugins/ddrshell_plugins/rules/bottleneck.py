@@ -96,6 +96,9 @@ def _finding(case: Case, group: ThreadGroup, working: int) -> Finding:
     elif threads[0] in facts.paced:
         rank = Rank.OBSERVATION
         evidence.append("a rate limiter lets each go in its turn, or the thread that answers them is at work")
+    elif holders and facts.borrowing(threads[0]) and facts.waits_briefly([*holders, *threads]):
+        rank = Rank.OBSERVATION
+        evidence.append("each woke many times a second between the looks, so the connections come back quickly")
     return Finding(
         "bottleneck",
         f"{summary}.",

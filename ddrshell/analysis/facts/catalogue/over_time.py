@@ -1,7 +1,8 @@
 """Facts on what changed since the earlier dumps or the light looks."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
+from math import inf
 
 from ddrshell.analysis.facts.catalogue.aftermath import AftermathFacts
 from ddrshell.analysis.facts.catalogue.base import Value, fact, fact_about
@@ -23,6 +24,8 @@ from ddrshell.model.services import Service
 from ddrshell.model.threads import JavaThread
 from ddrshell.plumbing.errors import Unsupported
 from ddrshell.target.readings import Readings
+
+BRIEF_WAIT = 0.1  # seconds
 
 
 class TimeFacts(AftermathFacts):
@@ -61,6 +64,13 @@ class TimeFacts(AftermathFacts):
         idle = {thread for thread, doing in self.work.activities.items() if doing == "idle"}
         in_dumps = progress_in_dumps(self._series(lambda facts: facts.frames), idle)
         return in_dumps | progress_in_looks(self._dump.vm, self._readings.looks, self.frames, idle)
+
+    def waits_briefly(self, threads: Collection[JavaThread]) -> bool:
+        """Return whether light looks show that none of these threads, nor a task in their pools' queues, waits long."""
+        wakes = [(self.progress[thread].wakes or 0) if thread in self.progress else 0 for thread in threads]
+        pools = {self.pool_of[thread] for thread in threads if thread in self.pool_of}
+        queued = sum(inf if pool.queued is None else pool.queued for pool in pools)
+        return min(wakes, default=0) * BRIEF_WAIT >= 1 and queued <= sum(wakes) * BRIEF_WAIT
 
     @fact
     def loops(self) -> Sequence[Loop]:
