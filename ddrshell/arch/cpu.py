@@ -81,6 +81,7 @@ class Arch(ABC):
     sp_follows_from_link = True  # False if a frame's size must be known too
     futex_call: tuple[str, int, str]  # the register with the system call's number, futex's number, and its argument
     call_result: str | None = None  # the register in which a system call that fails leaves its error, negated
+    keeps_call_result = False  # whether a thread that was stopped in a call has an error there, and not an argument
 
     capstone_mode: tuple[str, ...]  # the names of capstone's constants for the CPU and its modes
     capstone_detail = False  # whether a backend asks capstone for operands as data

@@ -35,6 +35,7 @@ class X86_64(Arch):
     preserved_registers = ("rbx", "rbp", "r12", "r13", "r14", "r15")
     red_zone = 128
     call_result = "rax"
+    keeps_call_result = True  # Linux 6 prepares the call's restart after the dump, in arch/x86/kernel/signal.c.
     futex_call = "orig_rax", 202, "rdi"
 
     capstone_mode = "CS_ARCH_X86", "CS_MODE_64"

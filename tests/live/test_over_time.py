@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from support.cores import java_home
+import ddrshell
+from support.cores import core_of, java_home
 from support.live import running
+from support.programs import program
 from support.running import shell
 
 PACES = Path(__file__).with_name("Paces.java")
@@ -122,3 +124,14 @@ def test_native_memory_that_grows_has_its_rate(tmp_path):
 )
 def test_wrong_usage(arguments):
     assert shell(*arguments.split()).returncode == 2
+
+
+def test_a_read_that_has_just_got_its_answer_is_no_stall():
+    session = ddrshell.open(core_of(program(PACES.with_name("Calls.java"), 17, *SMALL, arguments=["600000"])))
+    (stall,) = of_kind(ddrshell.run(session, "!analyze"), "finding")
+    assert stall["cause"] == "blocked_on_io"
+    session = ddrshell.open(session.core.path)
+    reader = next(thread for thread in session.threads() if thread.name == stall["threads"][0])
+    session.vm.native_thread(reader.native_id).registers["rax"] = 1  # It lasts too few microseconds to be staged.
+    records = ddrshell.run(session, "!analyze")
+    assert not of_kind(records, "finding") and "has just come" in str(of_kind(records, "observation"))

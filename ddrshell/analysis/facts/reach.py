@@ -161,6 +161,14 @@ class Reach:
             return endpoints_among(self.in_call(thread))
         return None
 
+    def has_got_data(self, thread: JavaThread) -> bool:
+        """Return whether the registers of a thread in a read show that its system call has already succeeded."""
+        vm = self._dump.vm
+        native = vm.native_thread(thread.native_id) if vm.has(Service.REGISTERS) else None
+        if native is None or not (arch := native.registers.arch).keeps_call_result:
+            return False
+        return 0 < native.registers.get(arch.call_result or "", 0) < 1 << 31
+
     def clients(self, threads: Iterable[JavaThread]) -> set[JavaThread]:
         """Return the threads whose sockets were connected from here: they share a peer's port, and no local one."""
         ends = {thread: found for thread in threads if (found := self.endpoints(thread))}

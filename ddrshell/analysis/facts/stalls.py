@@ -27,6 +27,7 @@ class Stall(NamedTuple):
     relay: JavaThread | None = None  # a client's own I/O thread, if `threads` wait for it to bring their answers
     is_unread: bool = False  # They wait for a child or a peer that writes to them, and nothing reads that.
     timeout: float | None = None  # of a read, in seconds, if its socket was read and has one
+    answered: int = 0  # of the threads in reads, those whose registers show that the data has just come
 
 
 class Stalls:
@@ -58,8 +59,11 @@ class Stalls:
                 ends = waits.reach.endpoints(first) if kind == "socket read" else None
                 timeout = ends.timeout / 1000 if ends and ends.timeout else None
                 peers, is_unread = self._peers([relay] if relay else threads), first in unread or first in crossed
+                answered = sum(map(waits.reach.has_got_data, threads)) if kind == "socket read" else 0
                 if not any(first in earlier.behind for earlier in stalls if earlier.is_unread):
-                    stalls.append(Stall(kind, frame, threads, behind, timed, peers, relay, is_unread, timeout))
+                    stalls.append(
+                        Stall(kind, frame, threads, behind, timed, peers, relay, is_unread, timeout, answered)
+                    )
         return stalls
 
     def _crossed_writers(self) -> Mapping[JavaThread, JavaThread]:

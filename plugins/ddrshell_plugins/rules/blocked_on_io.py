@@ -18,6 +18,7 @@ SHORT_TIMEOUT = 10  # seconds. A batch whose calls give up sooner gets on, whate
 LIVELY = 0.02  # of its lifetime on a processor. A thread that has had so much has been getting answers.
 LIVELY_RELAY = 0.1  # the same for a client's I/O thread, which handles the answers of all its callers
 RELAY_START = 0.2  # seconds on a processor, which such a thread may take just to connect
+ANSWERED_SHARE = 0.25  # So many are caught with their answers only if the calls are short.
 CALLS = ("socket read", "socket connect", "reply")
 LONG = 10  # seconds without waking, after which even one thread that work waits for is no chance
 LASTING = ("socket write", "pipe write", "file lock", "child process")  # A thread is seldom seen in these by chance.
@@ -133,6 +134,9 @@ def _finding(case: Case, stall: Stall) -> Finding:
         evidence.append("they have run between the looks, so the other end is slow and has not stopped")
         if not (stall.timed or stall.behind or (pool and pool.queued)):
             rank = Rank.OBSERVATION
+    elif stall.answered >= ANSWERED_SHARE * len(threads):
+        evidence.append(Measure(stall.answered, "thread", "with an answer that has just come, by the registers"))
+        rank = Rank.OBSERVATION
     else:
         evidence.append("one moment cannot tell a stopped end from a slow one; 'ddrshell --pid PID --samples 5' can")
         if _may_be_in_flight(case, stall):
