@@ -54,7 +54,13 @@ def _is_being_answered(waits: Waits, thread: JavaThread) -> bool:
         return False
     client = waits.own_frames(thread)[0].method.class_name
     inside = (t for t in waits.others([thread]) if _is_under_way(waits, t) and waits.is_in(t, client))
-    return any(OF_NETWORK.search(frame.method.class_name) for other in inside for frame in waits.frames[other])
+    return any(_serves_network(waits, other) for other in inside)
+
+
+def _serves_network(waits: Waits, thread: JavaThread) -> bool:
+    """Return whether a thread is in a transport's code, or between the calls that its main loop makes there."""
+    is_inside = any(OF_NETWORK.search(frame.method.class_name) for frame in waits.frames[thread])
+    return is_inside or waits.reach.code.names(waits.own_frames(thread)[-1].method, OF_NETWORK)
 
 
 def _is_under_way(waits: Waits, thread: JavaThread) -> bool:
