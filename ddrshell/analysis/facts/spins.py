@@ -203,8 +203,9 @@ class Suspect:
         return None
 
     def _family_works_elsewhere(self, loop: CodeLoop) -> bool:
-        """Return whether threads outside a loop have used most of its family's time, as in a pool that also selects."""
-        inside = (t for t in self._family if any(frame.method == loop.frame.method for frame in self._stacks[t]))
+        """Return whether most of its family's time went to threads that are not going round a loop, as in a server."""
+        awake = (thread for thread in self._family if thread.state != "TIMED_WAITING")
+        inside = (t for t in awake if any(frame.method == loop.frame.method for frame in self._stacks[t]))
         return sum(self._family[thread] for thread in inside) < sum(self._family.values()) / 2
 
     def _input(self) -> Sign | None:
@@ -239,6 +240,8 @@ class Suspect:
                 continue  # A want of descriptors has a rule of its own.
             lines = {frame.method: frame.line for frame in failure.frames or ()}
             for loop in [each for each in self._loops if each.frame.method.full_name in lines][:1]:
+                if self._family_works_elsewhere(loop):
+                    continue
                 keeps_item = loop.makes(KEEPS_ITEM) or (loop.makes(TAKES_ITEM) and loop.makes(ADDS_ITEM))
                 is_same = keeps_item or (self._is_alone and OF_A_STATE.search(failure.throwable.class_name))
                 if loop.ends_after(lines[loop.frame.method.full_name]) or (is_same and len(group.messages) <= 1):
