@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import resource
 import shutil
 import signal
@@ -105,7 +106,9 @@ def test_head_does_not_cancel_a_file(writer, tail):
     assert ask(WRITERS[writer].format("whole")).status == 0
     Path("out").write_text("old")
     assert ask(f"{WRITERS[writer].format('out')} | {tail}").status == 0
-    assert Path("out").read_bytes() == Path("whole").read_bytes()
+    # A report says when it was written.
+    out, whole = (re.sub(rb"\d\d:\d\d:\d\d UTC", b"", Path(name).read_bytes()) for name in ("out", "whole"))
+    assert out == whole
 
 
 def run_unread(*arguments, **options):
