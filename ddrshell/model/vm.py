@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
+from ddrshell.arch.cpu import Registers
 from ddrshell.layout.shapes import Shapes
 from ddrshell.layout.types import Struct, Types
 from ddrshell.model.classes import Classes, JavaClass, JavaMethod
@@ -296,6 +297,11 @@ class Vm(Provider, ABC):
     def native_thread(self, native_id: int | None) -> NativeThread | None:
         """Return the dump's record of the thread that the VM knows by this id, with its registers."""
         return self._paired_threads.get(native_id or 0)
+
+    def registers_of(self, thread: JavaThread) -> Registers | None:
+        """Return a platform thread's registers, or None if the dump lacks them."""
+        native = self.native_thread(thread.native_id) if self.has(Service.REGISTERS) else None
+        return native.registers if native else None
 
     def thread_stacks(self) -> Iterable[tuple[int, range]]:
         """Yield each platform thread's id, as the VM recorded it, with each stack that it may be running on."""

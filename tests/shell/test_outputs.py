@@ -107,7 +107,7 @@ def test_head_does_not_cancel_a_file(writer, tail):
     Path("out").write_text("old")
     assert ask(f"{WRITERS[writer].format('out')} | {tail}").status == 0
     # A report says when it was written.
-    out, whole = (re.sub(rb"\d\d:\d\d:\d\d UTC", b"", Path(name).read_bytes()) for name in ("out", "whole"))
+    out, whole = (re.sub(rb"(by ddrshell \S+), [^<]+", rb"\1", Path(name).read_bytes()) for name in ("out", "whole"))
     assert out == whole
 
 

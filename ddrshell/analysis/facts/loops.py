@@ -155,7 +155,7 @@ def _objects_near(vm: Vm, thread: JavaThread, frames: Sequence[Frame]) -> Iterat
     """Yield the objects in the library's frames and in the registers, where compiled code keeps the node it is at."""
     for frame in takewhile(is_library, frames):
         yield from objects_in(vm, frame)
-    native = vm.native_thread((thread.carrier or thread).native_id) if vm.has(Service.REGISTERS) else None
-    for word in native.registers.values() if native else ():
+    registers = vm.registers_of(thread.carrier or thread)
+    for word in registers.values() if registers else ():
         with suppress(ShellError):
             yield vm.objects.identify(word)

@@ -163,11 +163,10 @@ class Reach:
 
     def has_got_data(self, thread: JavaThread) -> bool:
         """Return whether the registers of a thread in a read show that its system call has already succeeded."""
-        vm = self._dump.vm
-        native = vm.native_thread(thread.native_id) if vm.has(Service.REGISTERS) else None
-        if native is None or not (arch := native.registers.arch).keeps_call_result:
+        registers = self._dump.vm.registers_of(thread)
+        if registers is None or not registers.arch.keeps_call_result:
             return False
-        return 0 < native.registers.get(arch.call_result or "", 0) < 1 << 31
+        return 0 < registers.get(registers.arch.call_result or "", 0) < 1 << 31
 
     def clients(self, threads: Iterable[JavaThread]) -> set[JavaThread]:
         """Return the threads whose sockets were connected from here: they share a peer's port, and no local one."""

@@ -23,7 +23,6 @@ from ddrshell.javalib.selectors import SELECTOR, ready_operations
 from ddrshell.javalib.thread_objects import THREAD
 from ddrshell.javalib.zip_streams import INFLATER, is_starved
 from ddrshell.model.objects import JavaObject
-from ddrshell.model.services import Service
 from ddrshell.model.threads import Frame, JavaThread
 from ddrshell.model.vm import Vm
 from ddrshell.plumbing.errors import ShellError
@@ -257,9 +256,7 @@ class Suspect:
 
     @cached_property
     def _registers(self) -> Registers | None:
-        number = (self._thread.carrier or self._thread).native_id
-        native = self._vm.native_thread(number) if self._vm.has(Service.REGISTERS) else None
-        return native.registers if native else None
+        return self._vm.registers_of(self._thread.carrier or self._thread)
 
     @cached_property
     def _own(self) -> list[Frame]:
